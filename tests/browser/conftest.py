@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from contextlib import contextmanager
 
 import pytest
 
@@ -18,22 +19,46 @@ def browser():
     ]
     found = next(filter(None, (shutil.which(name) for name in names if name)), None)
     assert found, "Install Chromium, or set CHROMIUM to the browser's path."
-    quiet = ["--disable-background-networking", "--disable-component-update"]
+    offline = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        "--no-proxy-server",
+        "--disable-background-networking",
+        "--disable-component-update",
+        "--disable-gpu",  # or it is emulated, which is slower than plain drawing
+    ]
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=quiet)
+        yield playwright.chromium.launch(executable_path=found, args=offline)
+
+
+@contextmanager
+def watched_page(browser, width, height):
+    """A page that may reach only this machine, with a list of what went wrong on it."""
+    with browser.new_context(viewport={"width": width, "height": height}) as context:
+        context.set_default_timeout(120_000)
+        page = context.new_page()
+        page.problems = problems = []
+        page.on("pageerror", lambda error: problems.append(str(error)))
+        page.on("console", lambda m: m.type == "error" and problems.append(m.text))
+        page.on("requestfailed", lambda request: problems.append(request.url))
+        page.on("response", lambda r: r.status >= 400 and problems.append(r.url))
+        yield page
 
 
 @pytest.fixture
 def page(browser):
-    """A page that may reach only this machine, with a list of what went wrong on it."""
-    context = browser.new_context(viewport={"width": 1400, "height": 900})
-    context.set_default_timeout(120_000)
-    context.route(lambda url: "//127.0.0.1:" not in url, lambda route: route.abort())
-    page = context.new_page()
-    page.problems = problems = []
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("console", lambda m: m.type == "error" and problems.append(m.text))
-    page.on("requestfailed", lambda request: problems.append(request.url))
-    page.on("response", lambda r: r.status >= 400 and problems.append(r.url))
-    yield page
-    context.close()
+    with watched_page(browser, 1400, 900) as page:
+        yield page
+
+
+@pytest.fixture(scope="module")
+def phone_tab(browser):
+    with watched_page(browser, 375, 740) as page:
+        yield page
+
+
+@pytest.fixture
+def phone_page(phone_tab):
+    """One tab for many pages, as a reader has, so the theme's scripts load once."""
+    phone_tab.goto("about:blank")
+    phone_tab.problems.clear()
+    return phone_tab

@@ -39,8 +39,8 @@ def site():
 
 
 @pytest.mark.parametrize("name", table_of_contents(ROOT))
-def test_page_is_clean_on_a_phone(page, site, name):
-    page.set_viewport_size({"width": 375, "height": 740})
+def test_page_is_clean_on_a_phone(phone_page, site, name):
+    page = phone_page
     page.goto(f"{site}/{name}.html")
     page.evaluate("async () => { await window.MathJax?.startup?.promise }")
     assert page.evaluate("document.documentElement.scrollWidth") <= 375
@@ -92,6 +92,19 @@ def test_one_search_box_leads_to_the_answer(page, site):
     assert page.locator("input:visible").count() == 1
     page.locator("a.pagefind-ui__result-link").first.click()
     assert "TracerBoolConversionError" in page.locator(":target").text_content()
+
+
+def test_a_lesson_loads_no_search_index(page, site):
+    asked = []
+    page.on("request", lambda request: asked.append(request.url))
+    page.goto(f"{site}/{LESSON}.html")
+    assert asked and not [url for url in asked if re.search("search|pagefind", url)]
+    assert page.locator("meta[name=viewport]").count() >= 1
+
+
+def test_the_browser_reaches_only_one_address(page, site):
+    with pytest.raises(Exception, match="ERR_NAME_NOT_RESOLVED"):
+        page.goto(site.replace("127.0.0.1", "localhost"))
 
 
 def test_a_copy_opened_from_disk_can_be_searched(browser):
@@ -149,7 +162,10 @@ def test_copy_button(page, site):
     assert page.evaluate("navigator.clipboard.readText()").startswith("import jax\n")
 
 
-def test_a_downloaded_lesson_runs_in_a_bare_environment(page, site, tmp_path):
+def test_a_downloaded_lesson_runs_in_a_bare_environment(
+    page, site, tmp_path, monkeypatch
+):
+    monkeypatch.setenv("PIP_COMPILE", "false")  # bytecode is half of the install's time
     page.goto(f"{site}/notebooks/02_basics_xla/02_jit_and_xla.html")
     page.locator(".dropdown-download-buttons > button").click()
     with page.expect_download() as download:

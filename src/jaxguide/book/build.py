@@ -1,6 +1,7 @@
 """`jaxguide build`: run the lessons and write the site."""
 
 import argparse
+import sys
 from contextlib import suppress
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -95,6 +96,9 @@ def main(argv: list[str]) -> int:
         "--rerun", action="store_true", help="run every notebook, changed or not"
     )
     args = parser.parse_args(argv)
+    # JupyterLab brings this grammar of web addresses, and nbformat's validator then
+    # loads it without using it. That takes over a second.
+    sys.modules.setdefault("rfc3987_syntax", None)  # type: ignore[arg-type]
     site = build(args.folder.resolve(), args.rerun)
     print(f"The book is ready. Open {(site / 'index.html').as_uri()}")
     if args.serve:
