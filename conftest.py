@@ -8,10 +8,11 @@ import pytest
 
 from jaxguide.book import SHARING_CORES, SHARING_GPU, BookError
 
-pytest_plugins = ["lesson_runs"]
+pytest_plugins = ["lesson_runs", "quick_compiles"]
 
 for name, value in (SHARING_GPU | SHARING_CORES).items():
     os.environ.setdefault(name, value)
+gc.set_threshold(20_000)  # tracing makes many objects and few cycles
 
 
 def pytest_addoption(parser):
@@ -31,18 +32,6 @@ def small_heap():
     """Hide earlier modules' objects from the collector, and from JAX's leak check."""
     gc.collect()
     gc.freeze()
-
-
-@pytest.fixture
-def quick_compiles():
-    """For tests that compile many small programs, and run each only a few times."""
-    import jax
-
-    flag = "jax_disable_most_optimizations"  # LLVM's; XLA still fuses and plans memory
-    before = jax.config.read(flag)
-    jax.config.update(flag, True)
-    yield
-    jax.config.update(flag, before)
 
 
 @pytest.hookimpl(tryfirst=True)

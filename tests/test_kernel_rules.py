@@ -10,18 +10,23 @@ from notebook_factory import write_lesson
 
 ROOT = Path(__file__).parents[1]
 WARN = "warnings.warn('old', DeprecationWarning)"
+USUAL_COMPILER = """import os
+assert "JAX_DISABLE_MOST_OPTIMIZATIONS" not in os.environ
+assert "fusion_emitters" not in os.environ.get("XLA_FLAGS", "")"""
 
 
 def test_deprecations_and_solved_starting_points_fail(tmp_path):
     (tmp_path / "tests").mkdir()
-    for name in ("conftest.py", "tests/kernel_rules.py", "tests/lesson_runs.py"):
-        shutil.copy(ROOT / name, tmp_path / name)
+    shutil.copy(ROOT / "conftest.py", tmp_path)
+    for name in ("kernel_rules.py", "lesson_runs.py", "quick_compiles.py"):
+        shutil.copy(ROOT / "tests" / name, tmp_path / "tests")
     imports = "import warnings\nfrom jaxguide import expect_warning"
     solved = "def check(): return True\ncheck()"
     write_lesson(tmp_path / "deprecated.ipynb", imports, WARN)
     write_lesson(tmp_path / "solved.ipynb", solved)
     about_it = f"with expect_warning(DeprecationWarning): {WARN}"
-    readers = write_lesson(tmp_path / "readers.ipynb", imports, about_it, solved)
+    cells = USUAL_COMPILER, imports, about_it, solved
+    readers = write_lesson(tmp_path / "readers.ipynb", *cells)
     readers.cells[-1].execution_count = 3
     nbformat.write(readers, tmp_path / "readers.ipynb")
 

@@ -10,6 +10,8 @@ from scipy.integrate import solve_ivp
 from jaxguide.benchmarks import ode, pytorch
 from jaxguide.benchmarks.contest import Crash, hold
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 SOLVES, GOAL = 5, 1e-8  # tight, so that rounding up to ten steps changes little
 
 

@@ -7,6 +7,8 @@ import pytest
 from jaxguide.benchmarks import elementwise, gpt2, pinn, pytorch, training
 from jaxguide.benchmarks.contest import hold
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 @pytest.fixture(autouse=True)
 def uncompiled(monkeypatch):

@@ -8,6 +8,8 @@ from lesson_code import definitions
 
 from jaxguide.benchmarks import pytorch, transformer
 
+pytestmark = pytest.mark.usefixtures("quick_compiles")
+
 
 def test_the_model_is_the_lessons():
     block = definitions("transformer", "Block")["Block"]

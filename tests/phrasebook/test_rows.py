@@ -125,7 +125,6 @@ def test_both_sides_agree_and_the_trap_does_not(section, pair):
 @pytest.mark.torch
 def test_distributed_rows_agree_on_two_ranks_and_two_devices():
     env = {
-        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
         "GLOO_SOCKET_IFNAME": {"linux": "lo", "darwin": "lo0"}.get(sys.platform),
         "USE_LIBUV": "0",  # PyTorch for Windows is built without it
     }

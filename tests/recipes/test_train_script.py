@@ -92,12 +92,7 @@ def flags(out, more=""):
 
 
 def on_cpus(count, **more):
-    return {
-        "JAX_PLATFORMS": "cpu",
-        "JAX_NUM_CPU_DEVICES": str(count),
-        "JAX_DISABLE_MOST_OPTIMIZATIONS": "1",
-        **more,
-    }
+    return {"JAX_PLATFORMS": "cpu", "JAX_NUM_CPU_DEVICES": str(count), **more}
 
 
 def watched(*runs):
@@ -143,7 +138,11 @@ def test_the_file_is_the_page_and_needs_nothing_from_the_book():
 
 def test_twelve_layers_on_four_devices_are_killed_resumed_and_exported(script, folder):
     deep = "--layers 12 --accumulate 2 --dtype bfloat16 --dropout 0.1 --steps 8"
-    env = on_cpus(4, JAX_COMPILATION_CACHE_DIR=str(folder.parent / "cache"))
+    env = on_cpus(
+        4,
+        JAX_COMPILATION_CACHE_DIR=str(folder.parent / "cache"),
+        JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS="0",
+    )
     both = watched(flags("끊김 없이", deep), flags("doomed", f"{deep} --save-every 3"))
     first = run_python(*both, env=env, timeout=600, check=False)
     assert abs(first.returncode) == 9
@@ -181,7 +180,7 @@ def test_twelve_layers_on_four_devices_are_killed_resumed_and_exported(script, f
     request = np.frombuffer(TEXT.encode()[:24], "uint8").reshape(3, 8).astype("int32")
     np.save("request.npy", request)
     script.export(model, request[:1], "shipped")
-    run_python("-c", SERVICE, env={"JAX_DISABLE_MOST_OPTIMIZATIONS": "1"})
+    run_python("-c", SERVICE)
     forward = nnx.jit(type(model).__call__)
     assert "bf16" in forward.lower(model, request).as_text()
     # bfloat16 has two or three digits, and two programs may round in different places.
