@@ -31,15 +31,22 @@ def browser():
 
 
 @contextmanager
-def watched_page(browser, width, height):
+def watched_page(browser, width, height, offline=False):
     """A page that may reach only this machine, with a list of what went wrong on it."""
-    with browser.new_context(viewport={"width": width, "height": height}) as context:
+    viewport = {"width": width, "height": height}
+    with browser.new_context(viewport=viewport, offline=offline) as context:
         context.set_default_timeout(120_000)
         page = context.new_page()
         page.problems = problems = []
+
+        def failed(request):
+            # Leaving a page cancels what it is still fetching, often its icon.
+            if request.failure != "net::ERR_ABORTED":
+                problems.append(request.url)
+
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("console", lambda m: m.type == "error" and problems.append(m.text))
-        page.on("requestfailed", lambda request: problems.append(request.url))
+        page.on("requestfailed", failed)
         page.on("response", lambda r: r.status >= 400 and problems.append(r.url))
         yield page
 
@@ -47,6 +54,12 @@ def watched_page(browser, width, height):
 @pytest.fixture
 def page(browser):
     with watched_page(browser, 1400, 900) as page:
+        yield page
+
+
+@pytest.fixture
+def offline_phone(browser):
+    with watched_page(browser, 375, 740, offline=True) as page:
         yield page
 
 

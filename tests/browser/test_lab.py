@@ -4,6 +4,7 @@ import json
 import os
 import re
 import secrets
+import socket
 import time
 import zipfile
 from pathlib import Path
@@ -48,10 +49,13 @@ def lab(copy, tmp_path_factory):
     """Yields a function from a notebook's name to its address. With none, the start."""
     token = secrets.token_hex()
     write_lesson(copy / "breakpoint.ipynb", BREAKPOINT)
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]  # servers started together race for the default
     options = [
         "--no-browser",
         "--expose-app-in-browser",
         "--ServerApp.ip=127.0.0.1",
+        f"--ServerApp.port={port}",
         "--LabApp.news_url=",
         "--LabApp.extension_manager=readonly",
         "--LabApp.check_for_updates_class=jupyterlab.NeverCheckForUpdate",

@@ -18,19 +18,14 @@ INDEX = ROOT / "_build" / "html" / "reference" / "errors.html"
 
 
 @pytest.fixture
-def phone(browser):
+def phone(offline_phone):
     assert INDEX.exists(), "Run `python run.py book` first."
-    context = browser.new_context(viewport={"width": 375, "height": 740}, offline=True)
-    context.set_default_timeout(120_000)
-    page = context.new_page()
-    page.problems, page.asked = problems, asked = [], []
-    page.on("pageerror", lambda error: problems.append(str(error)))
-    page.on("requestfailed", lambda request: problems.append(request.url))
+    page = offline_phone
+    page.asked = asked = []
     page.on("request", lambda request: asked.append(request.url))
     page.goto(INDEX.as_uri())
     yield page
-    context.close()
-    assert problems == []
+    assert page.problems == []
 
 
 def ask(page, text):
@@ -140,7 +135,6 @@ def test_a_released_address_leads_to_its_entry(phone, anchor, address, heading):
         })""",
         arg=heading,
     )
-    phone.problems.clear()  # leaving the index cancels what it was loading
 
 
 def test_every_page_fits_a_phone(phone):

@@ -107,6 +107,30 @@ def test_the_browser_reaches_only_one_address(page, site):
         page.goto(site.replace("127.0.0.1", "localhost"))
 
 
+@pytest.mark.parametrize("where", ["served", "on disk", "on another host"])
+def test_a_file_that_does_not_load_is_a_problem(page, site, where):
+    home = SITE.as_uri() if where == "on disk" else site
+    page.goto(f"{home}/index.html")
+    if where == "on another host":
+        home = home.replace("127.0.0.1", "localhost")
+    style, script, image = (f"{home}/missing.{end}" for end in ("css", "js", "png"))
+    page.set_content(
+        f'<link rel="stylesheet" href="{style}"><script src="{script}"></script>'
+        f'<img src="{image}">'
+    )
+    assert {style, script, image} <= set(page.problems)
+
+
+def test_leaving_a_page_that_is_still_loading_is_no_problem(page, site):
+    page.goto(f"{site}/{LESSON}.html")
+    page.route("**/slow.png", lambda route: None)  # never answered
+    with page.expect_request("**/slow.png"):
+        page.evaluate("document.querySelector('article img').src = 'slow.png'")
+    with page.expect_event("requestfailed"):
+        page.goto(f"{site}/index.html")
+    assert page.problems == []
+
+
 def test_a_copy_opened_from_disk_can_be_searched(browser):
     with browser.new_context() as context:
         page = context.new_page()
