@@ -46,7 +46,7 @@ def pytest_collection_modifyitems(config, items):
                     item.add_marker(marker)
     items.sort(key=lambda item: bool(item.get_closest_marker("alone")))
     unwanted = ["torch"] * config.getoption("--no-torch")
-    on_request = ("browser", "again", "cards")
+    on_request = ("browser", "again", "cards", "colab")
     unwanted += [name for name in on_request if name not in config.getoption("-m")]
     left_out = [i for i in items if any(map(i.get_closest_marker, unwanted))]
     config.hook.pytest_deselected(items=left_out)

@@ -74,7 +74,7 @@ def install(venv: Path, for_pip: List[str]) -> None:
             uv.append("--" + flag)
     uv_pin = next(line for line in requirements() if line.startswith("uv=="))
     lines = [x for x in requirements() if not x.startswith(("torch==", "uv=="))]
-    pins.write_text("\n".join(lines), encoding="utf-8")
+    pins.write_text("\n".join(["-e .", *lines]), encoding="utf-8")
 
     print("Installing the libraries. The first time takes a minute or so.", flush=True)
     has_uv = succeeds(*pip, "--quiet", uv_pin, env=env)

@@ -1,4 +1,4 @@
-"""What to install, given requirements.txt and the cards in this machine."""
+"""What to install, given the tested versions and the cards in this machine."""
 
 import re
 import sys
@@ -53,7 +53,8 @@ def cuda_for_driver(with_torch: bool = True) -> int:
 
 
 def requirements() -> List[str]:
-    return (ROOT / "requirements.txt").read_text(encoding="utf-8").splitlines()
+    tested = ROOT / "src" / "jaxguide" / "versions" / "tested.txt"
+    return tested.read_text(encoding="utf-8").splitlines()
 
 
 def left_to_pip(cuda: Optional[int], install_torch: bool) -> List[str]:

@@ -8,9 +8,8 @@ import jax.numpy as jnp
 import numpy as np
 
 from jaxguide.benchmarks import gpt2_torch
-from jaxguide.benchmarks.contest import Contest, Entry, Unavailable
+from jaxguide.benchmarks.contest import Contest, Entry
 
-MODEL = "distilbert/distilgpt2"
 _PROMPT = [464, 1266, 835, 284, 2193, 318]  # any six of GPT-2's tokens would do
 
 
@@ -95,12 +94,11 @@ def decoding(model: Any, new_tokens: int) -> Contest:
 
 
 def gpt2_decode() -> Contest:
-    import torch  # noqa: F401 (without it, transformers cannot load the weights)
-    import transformers
+    """DistilGPT2's shapes. Random weights take the same time, and need no download."""
+    import torch
+    from transformers import GPT2Config, GPT2LMHeadModel
 
-    transformers.logging.disable_progress_bar()
-    try:
-        model = transformers.GPT2LMHeadModel.from_pretrained(MODEL)
-    except OSError as error:
-        raise Unavailable(f"{MODEL} could not be downloaded") from error
-    return decoding(model, new_tokens=64)
+    torch.manual_seed(0)
+    # With the default, smaller weights it repeats one token, which would test little.
+    config = GPT2Config(n_layer=6, initializer_range=0.05)
+    return decoding(GPT2LMHeadModel(config), new_tokens=64)

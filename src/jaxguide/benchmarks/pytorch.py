@@ -1,10 +1,12 @@
 """PyTorch on JAX's device, and whether this machine has what it needs to compile."""
 
 import os
+import re
 import shutil
 import sys
 import sysconfig
 from collections.abc import Callable
+from functools import cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ import jax
 import numpy as np
 
 from jaxguide.benchmarks.contest import Unavailable
+from jaxguide.helpers.expect import describe
 
 
 def import_torch() -> Any:
@@ -53,6 +56,49 @@ def require_compiler() -> None:
         raise Unavailable("torch.compile needs Python's C headers (python3-dev)")
     if torch_device() == "cuda" and not find_spec("triton"):
         raise Unavailable("torch.compile needs Triton on a GPU")
+    if problem := _linking_problem():
+        raise Unavailable(problem)
+
+
+def _survives_a_shell(folder: str) -> bool:
+    return not re.search(r"""[\s'"\\]""", folder)
+
+
+def _pass_folders_by_variable() -> None:
+    """torch.compile writes -L and a folder without quotes, so a space cuts it in two.
+
+    The linker also searches LIBRARY_PATH, which needs no quotes.
+    """
+    from torch._inductor.cpp_builder import BuildOptionsBase
+
+    listed = BuildOptionsBase.get_libraries_dirs
+
+    def only_plain_folders(options: Any) -> list[str]:
+        folders = listed(options)
+        others = [folder for folder in folders if not _survives_a_shell(folder)]
+        others += filter(None, os.environ.get("LIBRARY_PATH", "").split(os.pathsep))
+        os.environ["LIBRARY_PATH"] = os.pathsep.join(dict.fromkeys(others))
+        return list(filter(_survives_a_shell, folders))
+
+    BuildOptionsBase.get_libraries_dirs = only_plain_folders
+
+
+@cache
+def _linking_problem() -> str:
+    """Make torch.compile work from a folder such as "My Courses", or say why not."""
+    torch = import_torch()
+    folder = str(Path(torch.__file__).parent)
+    if sys.platform == "win32" or _survives_a_shell(folder + sys.base_prefix):
+        return ""
+    try:
+        _pass_folders_by_variable()
+        torch.compile(torch.sin, options={"cpp_wrapper": True})(torch.ones(2))
+    except Exception as error:
+        return (
+            "torch.compile cannot link from a folder with a space or a quote in its "
+            f"name, and PyTorch is in {folder} ({describe(error)})"
+        )
+    return ""
 
 
 def compiled(function: Callable[..., Any], wrapper: bool = True) -> Callable[..., Any]:

@@ -11,17 +11,18 @@ import nbformat
 from nbformat import NotebookNode
 from sphinx.application import Sphinx
 
+from jaxguide import versions
 from jaxguide.book.address import site_url
 from jaxguide.book.contents import table_of_contents
 from jaxguide.book.inputs import PACKAGE
 from jaxguide.book.lessons import Lesson, read_lesson
-from jaxguide.book.wheel import WHEEL, write_wheel
+from jaxguide.book.wheel import VERSION, WHEEL, write_wheel
 
 # A module, its name for pip, and other words that show that a lesson needs it.
 # PyTorch is left to `require`, since the right build depends on the machine.
 _SAME_NAME = (
     "optax flax safetensors jaxopt grain tensorboardX equinox diffrax optimistix "
-    "numpyro transformers huggingface_hub psutil"
+    "numpyro transformers huggingface_hub"
 )
 LIBRARIES = {
     "matplotlib": ("matplotlib", "use_style|show_plot|plot_timings"),
@@ -31,26 +32,25 @@ LIBRARIES = {
     **{name: (name, "") for name in _SAME_NAME.split()},
 }
 _SET_UP = """\
-# Run this first. It installs what the lesson needs and this Python lacks.
+# Run this first. It installs what the lesson needs, in the versions that were tested.
 import subprocess
 import sys
-from importlib.metadata import version
-from importlib.util import find_spec
+from importlib.metadata import distributions
 
-needs = {{
-{needs}}}
-missing = [package for module, package in needs.items() if not find_spec(module)]
-if find_spec("jax"):  # keep this JAX, which may be set up for a GPU, as Colab's is
-    missing += [f"jax=={{version('jax')}}"] * bool(missing)
-    if [int(part) for part in version("jax").split(".")[:2]] < [0, 10]:
-        print(f"This is JAX {{version('jax')}}. Some cells may need 0.10.2 or newer.")
-if missing:
-    print("Installing", *missing)
-    command = [sys.executable, "-m", "pip", "install", "--quiet", *missing]
+from packaging.version import Version
+
+wheel = "{wheel}"
+present = [Version(d.version) for d in distributions(name="jax-field-guide")]
+if not present or present[0] < Version("{version}"):
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", wheel]
     pip = subprocess.run(command, capture_output=True, text=True)
     if pip.returncode:
-        raise SystemExit(f"Install those packages yourself. pip said:\\n{{pip.stderr}}")
-print("Ready.")"""
+        advice = "If the book has a newer release, download this lesson again."
+        raise SystemExit(f"{{pip.stderr}}\\n{{advice}}")
+
+from jaxguide.versions.prepare import prepare
+
+prepare({libraries})"""
 
 
 def libraries(lesson: Lesson) -> dict[str, str]:
@@ -78,13 +78,11 @@ def standalone(lesson: Lesson, site: str) -> NotebookNode:
         if cell.cell_type == "markdown":
             link = r"\]\(([\w./-]+\.(?:ipynb|md|svg|py))\)"
             cell.source = re.sub(link, absolute, cell.source)
-    needs = {"jaxguide": site + WHEEL, "jax": "jax", **libraries(lesson)}
-    rows = "".join(f'    "{name}": "{package}",\n' for name, package in needs.items())
-    set_up = nbformat.v4.new_code_cell(_SET_UP.format(needs=rows), id="install")
-    notebook.cells.insert(1, set_up)
+    names = ", ".join(f'"{package}"' for package in libraries(lesson).values())
+    set_up = _SET_UP.format(wheel=site + WHEEL, version=VERSION, libraries=names)
+    notebook.cells.insert(1, nbformat.v4.new_code_cell(set_up, id="install"))
     notebook.metadata.jaxguide_site = site  # download.js replaces it
-    if not lesson.needs.cpu:
-        notebook.metadata.accelerator = "GPU"  # Colab reads this
+    notebook.metadata.accelerator = "GPU"  # Colab reads this
     return notebook
 
 
@@ -94,6 +92,7 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
     root, out = Path(app.srcdir).resolve(), Path(app.outdir)
     site = site_url(root, app.config.html_baseurl)
     write_wheel(out)
+    shutil.copyfile(versions.TESTED, out / versions.TESTED.name)
     for name, file in table_of_contents(root).items():
         if file != f"{name}.ipynb":
             continue

@@ -18,7 +18,6 @@ class Needs:
     uses: tuple[str, ...] | None  # parts of the package; None if nothing is declared
     alone: bool = False
     torch: bool = False
-    cpu: bool = False
 
 
 # A reader's own notebook may use anything, and may be timing something.
@@ -34,11 +33,12 @@ def read_needs(name: str, metadata: Mapping[str, Any]) -> Needs:
         case None:
             return UNDECLARED
         case {"version": int(version), "uses": [*uses], **flags} if version <= VERSION:
-            if flags.keys() <= {"alone", "torch", "cpu"}:
+            flags.pop("cpu", None)  # stored by release 0.2.0, and no longer read
+            if flags.keys() <= {"alone", "torch"}:
                 chosen = {str(name): bool(value) for name, value in flags.items()}
                 return Needs(tuple(map(str, uses)), **chosen)
     raise BookError(
         f'{name}.ipynb has a "jaxguide" entry in its metadata that this version cannot '
         'read. Upgrade jaxguide, or give it the form {"version": 1, "uses": [], '
-        '"alone": false, "torch": false, "cpu": false}.'
+        '"alone": false, "torch": false}.'
     )

@@ -17,6 +17,7 @@ from jaxguide.book.tidy import tidy_outputs
 from jaxguide.book.wheel import WHEEL
 from jaxguide.errors.index import render_index
 from jaxguide.phrasebook import render_phrasebook
+from jaxguide.versions import TESTED
 
 _PLACEHOLDER = re.compile(r"<!-- generated: ([\w-]+) -->")
 _prepared: dict[Path, dict[str, str]] = {}
@@ -42,6 +43,9 @@ def prepare_pages(root: Path, rerun: bool = False) -> dict[str, str]:
         ),
         "wheel": lambda page: (
             f'<p><a href="{"../" * page.count("/")}{WHEEL}">Download {WHEEL}</a></p>'
+        ),
+        "versions": lambda page: (
+            f'<p><a href="{"../" * page.count("/")}{TESTED.name}">{TESTED.name}</a></p>'
         ),
         "errors": render_index,
         "phrasebook": lambda _: render_phrasebook(),

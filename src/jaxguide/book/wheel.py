@@ -13,7 +13,8 @@ from jaxguide.book.inputs import PACKAGE
 from jaxguide.workspace.course import read_course
 
 _INSTALLED = distribution("jax-field-guide")
-_STEM = f"jax_field_guide-{_INSTALLED.version}"
+VERSION = _INSTALLED.version
+_STEM = f"jax_field_guide-{VERSION}"
 WHEEL = f"{_STEM}-py3-none-any.whl"
 
 

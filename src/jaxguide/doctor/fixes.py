@@ -2,6 +2,7 @@
 
 from packaging.requirements import Requirement
 
+from jaxguide import versions
 from jaxguide.doctor import shell
 from jaxguide.doctor.facts import Facts, Gpu, release
 
@@ -143,6 +144,16 @@ def upgrade(facts: Facts, name: str) -> str:
         return conda(facts, name, action="update")
     pin = [f"jax=={jax.version}"] if jax else []
     return pip(facts, "install", "--upgrade", name, *pin)
+
+
+def tested_pair(facts: Facts, *names: str) -> str:
+    """JAX and these libraries, in the versions that the book tests together."""
+    python = facts.python
+    pins = [versions.pin(name, python.version) for name in names]
+    if python.from_conda("jax"):
+        return conda(facts, versions.pin("jax", python.version), *pins)
+    jax = versions.jax_with_plugin(package.name for package in python.packages)
+    return pip(facts, "install", versions.pin(jax, python.version), *pins)
 
 
 def use_cuda(facts: Facts, major: int) -> str:

@@ -1,9 +1,20 @@
 """A small use of each library that people install beside JAX.
 
-The probe runs these in the interpreter being examined, so this file imports nothing
+The probe runs these in the interpreter being examined, so this file imports no library
 until it is asked. An import alone proves little: an old Flax imports, and fails at
 `init`. The JAX libraries are only traced, because compiling would take seconds.
+Every library that a lesson imports is here, with the modules that the lesson uses.
 """
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+
+
+def jax() -> None:
+    """The part that lesson 9.5 uses, which changes from one release to the next."""
+    if sys.platform == "linux":
+        import_module("jax.experimental.pallas.triton")
 
 
 def scipy() -> None:
@@ -45,6 +56,15 @@ def flax() -> None:
         return layer.apply(layer.init(jax.random.PRNGKey(0), x), x)
 
     jax.eval_shape(run)
+    if find_spec("flax.nnx"):  # a Flax from before NNX is not broken for lacking it
+        from flax import nnx
+
+        jax.eval_shape(lambda: nnx.Linear(2, 2, rngs=nnx.Rngs(0))(jax.numpy.ones(2)))
+
+
+def orbax() -> None:
+    if find_spec("orbax.checkpoint.v1"):
+        import_module("orbax.checkpoint.v1")
 
 
 def equinox() -> None:
@@ -69,11 +89,13 @@ def haiku() -> None:
 # By the name that pip knows: the module, and its trial if importing is not all of it.
 # A library comes after those that it imports, so that a cause comes before its effects.
 TRIALS = {
+    "jax": ("jax", jax),
     "scipy": ("scipy", scipy),
+    "scikit-learn": ("sklearn.datasets", None),
     "matplotlib": ("matplotlib", matplotlib),
     "chex": ("chex", chex),
     "optax": ("optax", optax),
-    "orbax-checkpoint": ("orbax.checkpoint", None),
+    "orbax-checkpoint": ("orbax.checkpoint", orbax),
     "flax": ("flax", flax),
     "equinox": ("equinox", equinox),
     "dm-haiku": ("haiku", haiku),
@@ -82,4 +104,18 @@ TRIALS = {
     "diffrax": ("diffrax", None),
     "numpyro": ("numpyro", None),
     "grain": ("grain", None),
+    "safetensors": ("safetensors.numpy", None),
+    "torch": ("torch", None),
+    "tensorboardx": ("tensorboardX", None),
+    "huggingface-hub": ("huggingface_hub", None),
+    "transformers": ("transformers", None),
 }
+
+
+def run(names: list) -> None:
+    """Try these libraries, and raise what the first one to fail raises."""
+    for name, (module, use) in TRIALS.items():
+        if name in names:
+            import_module(module)
+            if use:
+                use()

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import base64
 import io
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
@@ -45,13 +46,16 @@ def use_style() -> None:
 def show_plot(alt: str) -> None:
     """Like `plt.show()`, with a description for readers who cannot see the figure."""
     import matplotlib.pyplot as plt
-    from IPython.display import Image, display
+    from IPython.display import display
 
     figure = plt.gcf()
     png = io.BytesIO()
     figure.savefig(png, format="png", dpi=_DPI, facecolor="white")
     plt.close(figure)
-    display(Image(png.getvalue(), width=round(figure.get_figwidth() * 96), alt=alt))
+    # Not `Image`, which takes no description in the IPython that Colab has.
+    data = {"image/png": base64.b64encode(png.getvalue()).decode(), "text/plain": alt}
+    shown = {"width": round(figure.get_figwidth() * 96), "alt": alt}
+    display(data, metadata={"image/png": shown}, raw=True)
 
 
 def plot_timings(timings: Iterable[Timing], ax: Axes | None = None) -> Axes:
