@@ -17,6 +17,7 @@ from jaxguide import versions
 from jaxguide.cards import recordings
 
 ROOT = Path(__file__).resolve().parents[1]
+UV = sys.executable, "-m", "uv"
 HEADER = "# The versions that were tested together. .ci/upgrade.py writes this file.\n"
 # These depend on which build of PyTorch the reader has, and that build pins them.
 PART_OF_PYTORCH = ("nvidia-", "cuda-", "triton==")
@@ -42,8 +43,7 @@ def lock(upgrades: list[str]) -> None:
     with tempfile.TemporaryDirectory() as folder:
         draft = Path(shutil.copy(versions.TESTED, folder))
         subprocess.run(
-            [sys.executable, "-m", "uv", "pip", "compile", versions.NEEDED, "-"]
-            + [*options, "--output-file", draft],
+            [*UV, "pip", "compile", versions.NEEDED, "-", *options, "-o", draft],
             input="\n".join(project["project"]["dependencies"]),
             stdout=subprocess.DEVNULL,
             encoding="utf-8",
@@ -84,7 +84,7 @@ def record() -> None:
     """Give each tested JAX an environment, and record the lessons' GPU programs."""
     pythons = {versions.tested(python)["jax"]: python for python in versions.PYTHONS}
     for python in pythons.values():
-        find = [sys.executable, "-m", "uv", "python", "find", "--system", python]
+        find = [*UV, "python", "find", "--system", python]
         base = subprocess.check_output(find, encoding="utf-8").strip()
         venv = ROOT / f".venv-{python}"
         subprocess.run([base, "run.py", "setup", "--venv", venv], cwd=ROOT, check=True)

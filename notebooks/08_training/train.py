@@ -1,11 +1,14 @@
 """Train a model with JAX. The same command starts a run and resumes it.
 
-    pip install jax flax optax orbax-checkpoint grain tensorboardX
+    pip install jax==0.12.1 flax==0.12.12 numpy==2.5.5 optax==0.2.9 grain==0.2.19 \
+        orbax-checkpoint==0.12.13 tensorboardX==2.6.5
     python train.py --data book.txt --out runs/book
+
+On Python 3.11, use jax==0.10.2, flax==0.12.8 and numpy==2.4.6.
 
 As written, it trains a small language model on the bytes of a text file. For another
 job, change parts 1 to 4: the options, the model and the data. `export` also needs the
-packages flatbuffers and safetensors.
+packages flatbuffers==26.12.11 and safetensors==0.8.0.
 """
 
 import argparse

@@ -36,13 +36,14 @@ _SET_UP = """\
 import subprocess
 import sys
 from importlib.metadata import distributions
+from importlib.util import find_spec
 
-from packaging.version import Version
-
-wheel = "{wheel}"
-present = [Version(d.version) for d in distributions(name="jax-field-guide")]
-if not present or present[0] < Version("{version}"):
-    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", wheel]
+wanted = [] if find_spec("packaging") else ["{packaging}"]
+present = [book.version for book in distributions(name="jax-field-guide")]
+if not present or [int(part) for part in present[0].split(".")] < {version}:
+    wanted.append("{wheel}")
+if wanted:
+    command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-deps", *wanted]
     pip = subprocess.run(command, capture_output=True, text=True)
     if pip.returncode:
         advice = "If the book has a newer release, download this lesson again."
@@ -79,7 +80,12 @@ def standalone(lesson: Lesson, site: str) -> NotebookNode:
             link = r"\]\(([\w./-]+\.(?:ipynb|md|svg|py))\)"
             cell.source = re.sub(link, absolute, cell.source)
     names = ", ".join(f'"{package}"' for package in libraries(lesson).values())
-    set_up = _SET_UP.format(wheel=site + WHEEL, version=VERSION, libraries=names)
+    set_up = _SET_UP.format(
+        wheel=site + WHEEL,
+        version=[int(part) for part in VERSION.split(".")],
+        packaging=versions.pin("packaging"),
+        libraries=names,
+    )
     notebook.cells.insert(1, nbformat.v4.new_code_cell(set_up, id="install"))
     notebook.metadata.jaxguide_site = site  # download.js replaces it
     notebook.metadata.accelerator = "GPU"  # Colab reads this

@@ -3,6 +3,8 @@
 import platform
 from importlib import metadata
 
+from jaxguide.benchmarks import recorded_gpu_run
+from jaxguide.book.gpu_status import render_gpu_status
 from jaxguide.book.lessons import Lesson
 from jaxguide.helpers.machine import usable_cores
 
@@ -28,9 +30,10 @@ def render_status(devices: str, runs: list[tuple[Lesson, float]]) -> str:
         f"| System | {platform.system()}, {platform.machine()} |",
         f"| CPU cores | {usable_cores()} |",
         f"| Python | {platform.python_version()} |",
-        "\n## Libraries\n\n| Library | Version |\n|---|---|",
+        "\n" + render_gpu_status(recorded_gpu_run()),
+        "\n## Libraries of this build\n\n| Library | Version |\n|---|---|",
         *(f"| {name} | {_version(name)} |" for name in _LIBRARIES.split()),
-        "\n## Lessons\n\n| Lesson | Seconds | Ran alone |\n|---|--:|---|",
+        "\n## Lessons of this build\n\n| Lesson | Seconds | Ran alone |\n|---|--:|---|",
     ]
     for lesson, seconds in runs:
         link = f"[{lesson.title}](/{lesson.name}.ipynb)"

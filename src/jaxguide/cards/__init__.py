@@ -1,7 +1,7 @@
 """Compile a function for a GPU that this machine does not have.
 
 `compiling` holds `compile_for`. It hands the function to `child`, the only process that
-loads the compiler which `installing` fetches, or else looks it up in `recordings`.
+loads the compiler which `installing` fetches, or else has `lookup` find its recording.
 Nothing here imports JAX until it is called.
 """
 

@@ -48,17 +48,20 @@ def compile_job(job: dict[str, Any], function: bytes) -> dict[str, Any]:
         "temporaries": memory.temp_size_in_bytes,
         "hlo": compiled.as_text(),
         "jax_version": jax.__version__,
-        "cuda_version": ".".join(metadata.version("nvidia-cuda-nvcc").split(".")[:2]),
     }
 
 
 def main(packages: str, folder: Path) -> None:
-    sys.path.insert(0, packages)
-    # The environment may have CUDA 12's plugin, which would claim the name "cuda" too.
-    sys.modules["jax_plugins.xla_cuda12"] = None  # type: ignore[assignment]
+    cuda = ""
+    if packages:
+        sys.path.insert(0, packages)
+        # The environment may have CUDA 12's plugin, which also claims the name "cuda".
+        sys.modules["jax_plugins.xla_cuda12"] = None  # type: ignore[assignment]
+        cuda = ".".join(metadata.version("nvidia-cuda-nvcc").split(".")[:2])
     job = json.loads((folder / "job.json").read_text(encoding="utf-8"))
     try:
         result = compile_job(job, (folder / "function.bin").read_bytes())
+        result["cuda_version"] = cuda
     except Exception as error:
         result = {"error": f"{type(error).__name__}: {error}"}
     (folder / "result.json").write_text(json.dumps(result), encoding="utf-8")

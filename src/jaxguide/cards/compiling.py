@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
-from jaxguide.cards import CardError, installing, recordings
+from jaxguide.cards import CardError, installing
 from jaxguide.cards.program import Program
 from jaxguide.cards.specs import find_card
 
@@ -20,10 +20,10 @@ def compile_for(
         program = compile_for("A100", step, params, batch)
         program.fits, program.temporaries, program.hlo, program.label
 
-    Your own functions need `jaxguide cards install`. The lessons' ones are recorded.
+    Your own functions need `jaxguide cards install`, or a CUDA build of JAX. The
+    lessons' ones are recorded.
     """
-    import jax
-
+    from jaxguide.cards import lookup
     from jaxguide.cards.live import compile_live
     from jaxguide.cards.lowering import Lowered
 
@@ -31,23 +31,14 @@ def compile_for(
     lowered = Lowered(function, *args, **kwargs)
     if packages := installing.installed_packages():
         return compile_live(target, lowered, packages)
-    if recorded := recordings.find(target, lowered.fingerprint, jax.__version__):
+    if recorded := lookup.find(target, lowered):
         return recorded
-    raise CardError(_not_recorded(lowered.name, target.name, jax.__version__))
-
-
-def _not_recorded(name: str, card: str, jax_version: str) -> str:
-    message = f"There is no recording of {name} with these arguments for the {card}. "
-    if installing.supported():
-        message += "To compile it, run `jaxguide cards install` once (830 MB)."
-    else:
-        message += (
-            "The compiler exists only for Linux: there, or in WSL2, run "
-            "`jaxguide cards install` once (830 MB)."
-        )
-    if (known := recordings.versions()) and jax_version not in known:
-        message += (
-            f" If this is a lesson's own function, unchanged: it was recorded with JAX "
-            f"{' and '.join(known)}, and your JAX {jax_version} lowers it differently."
-        )
-    return message
+    if installing.cuda_in_environment():
+        return compile_live(target, lowered, None)
+    how = "To compile it, run"
+    if not installing.supported():
+        how = "The compiler exists only for Linux: there, or in WSL2, run"
+    raise CardError(
+        f"There is no recording of {lowered.name} with these arguments for the "
+        f"{target.name}. {how} `jaxguide cards install` once (830 MB)."
+    )

@@ -55,6 +55,15 @@ def installed_packages() -> Path | None:
     return packages if packages.is_dir() else None
 
 
+def cuda_in_environment() -> int | None:
+    """The version of CUDA, if this JAX is a CUDA build and so has the compiler."""
+    for major in (13, 12):
+        plugins = metadata.distributions(name=f"jax-cuda{major}-plugin")
+        if any(plugin.version == _jaxlib_version() for plugin in plugins):
+            return major
+    return None
+
+
 def _installer() -> list[str]:
     """pip or uv, each of which reads the user's own index settings."""
     if find_spec("pip"):

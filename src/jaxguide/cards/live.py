@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from jaxguide.cards import CardError
+from jaxguide.cards.installing import cuda_in_environment
 from jaxguide.cards.lowering import Lowered
 from jaxguide.cards.program import Program
 from jaxguide.cards.specs import Card
@@ -38,17 +39,17 @@ def constant_bytes(hlo: str) -> int:
     return total
 
 
-def compile_live(card: Card, lowered: Lowered, packages: Path) -> Program:
-    """Compile with the compiler in the folder `packages`."""
+def compile_live(card: Card, lowered: Lowered, packages: Path | None) -> Program:
+    """Compile with the compiler in the folder `packages`, or with this JAX's own."""
     environment = {
         # The same function must give the same figures in every notebook.
         **{k: v for k, v in os.environ.items() if not k.startswith(("JAX_", "XLA_"))},
         "CUDA_VISIBLE_DEVICES": "",
         "JAX_PLATFORMS": "cpu",
         "JAX_ENABLE_X64": "1",  # the types are settled already: change none of them
-        # Relative, because XLA splits its flags at spaces.
-        "XLA_FLAGS": "--xla_gpu_cuda_data_dir=nvidia/cu13",
     }
+    if packages:  # relative, because XLA splits its flags at spaces
+        environment["XLA_FLAGS"] = "--xla_gpu_cuda_data_dir=nvidia/cu13"
     job = {"target_config": card.target_config(), "donated": lowered.donated}
     script = Path(__file__).with_name("child.py")
     with tempfile.TemporaryDirectory(prefix="jaxguide-") as name:
@@ -56,7 +57,7 @@ def compile_live(card: Card, lowered: Lowered, packages: Path) -> Program:
         (folder / "job.json").write_text(json.dumps(job), encoding="utf-8")
         (folder / "function.bin").write_bytes(lowered.serialize())
         child = subprocess.run(
-            [sys.executable, "-P", script, packages, folder],
+            [sys.executable, "-P", script, packages or "", folder],
             cwd=packages,
             env=environment,
             stdin=subprocess.DEVNULL,
@@ -85,6 +86,6 @@ def compile_live(card: Card, lowered: Lowered, packages: Path) -> Program:
         constants=constant_bytes(result["hlo"]),
         hlo=readable(result["hlo"]),
         jax_version=result["jax_version"],
-        cuda_version=result["cuda_version"],
+        cuda_version=result["cuda_version"] or str(cuda_in_environment()),
         live=True,
     )

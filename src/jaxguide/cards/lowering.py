@@ -2,6 +2,7 @@
 
 import dataclasses
 import hashlib
+import math
 import re
 import warnings
 from collections.abc import Callable
@@ -39,6 +40,8 @@ class Lowered:
         self._text: str = lowered.as_text()
         arguments = jax.tree.leaves(lowered.args_info)
         self.donated = [i for i, argument in enumerate(arguments) if argument.donated]
+        sizes = (math.prod(argument.shape) for argument in arguments)
+        self.largest_argument: int = max(sizes, default=0)  # in elements
 
     @property
     def fingerprint(self) -> str:

@@ -1,40 +1,64 @@
 """The lessons' programs, compiled earlier, for readers who do not have the compiler.
 
-There is a file for each JAX version and lesson. A recording is found by its card and by
+There is a file for each JAX version and lesson. A program is found by its card and by
 the fingerprint of the lowered function, so no other function can be given it.
 """
 
 import dataclasses
 import gzip
 import json
+from contextlib import suppress
+from importlib import metadata
 from pathlib import Path
-from typing import Any
+from typing import Any, TypedDict
 
 from jaxguide.cards.program import Program
-from jaxguide.cards.specs import Card
+from jaxguide.cards.specs import find_card
 
 FOLDER = Path(__file__).with_name("recorded")
 Entry = dict[str, Any]
 
 
-def to_entry(program: Program, fingerprint: str) -> Entry:
+class Recording(TypedDict):
+    made_with: dict[str, str]
+    cells: list[str]  # the lesson's code, as far as its last call of compile_for
+    programs: list[Entry]  # in the order of those calls
+
+
+def what_lowers() -> dict[str, str]:
+    """What decides how one piece of lesson code is lowered."""
+    import jax
+
+    found = {"backend": jax.default_backend()}
+    for library in ("jax", "flax", "optax"):
+        with suppress(metadata.PackageNotFoundError):
+            found[library] = metadata.version(library)
+    return found
+
+
+def to_entry(program: Program, fingerprint: str, largest_argument: int) -> Entry:
     entry = dataclasses.asdict(program)
     del entry["live"]
     changed = {"card": program.card.name, "hlo": program.hlo.splitlines()}
-    return {"fingerprint": fingerprint, **entry, **changed}
+    found_by = {"fingerprint": fingerprint, "largest_argument": largest_argument}
+    return found_by | entry | changed
 
 
-def read(path: Path) -> list[Entry]:
-    entries: list[Entry] = json.loads(gzip.decompress(path.read_bytes()))
-    return entries
+def to_program(entry: Entry) -> Program:
+    changed = {"card": find_card(entry["card"]), "hlo": "\n".join(entry["hlo"])}
+    fields: Entry = {**entry, **changed, "live": False}
+    return Program(**{f.name: fields[f.name] for f in dataclasses.fields(Program)})
 
 
-def write(path: Path, entries: list[Entry]) -> None:
+def read(path: Path) -> Recording:
+    recording: Recording = json.loads(gzip.decompress(path.read_bytes()))
+    return recording
+
+
+def write(path: Path, recording: Recording) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    text = json.dumps(entries, indent=1) + "\n"
-    path.write_bytes(
-        gzip.compress(text.encode(), mtime=0)
-    )  # a model's HLO is megabytes
+    text = json.dumps(recording, indent=1) + "\n"  # a model's HLO is megabytes
+    path.write_bytes(gzip.compress(text.encode(), mtime=0))
 
 
 def versions() -> list[str]:
@@ -42,12 +66,13 @@ def versions() -> list[str]:
     return sorted({path.parent.name for path in FOLDER.glob("*/*.json.gz")})
 
 
-def find(card: Card, fingerprint: str, jax_version: str) -> Program | None:
-    """The recording from this JAX version, or else the same program's from another."""
-    paths = sorted(FOLDER.glob("*/*.json.gz"), reverse=True)
-    for path in sorted(paths, key=lambda path: path.parent.name != jax_version):
-        for entry in read(path):
-            if entry.pop("fingerprint") == fingerprint and entry["card"] == card.name:
-                entry.update(card=card, hlo="\n".join(entry["hlo"]), live=False)
-                return Program(**entry)
-    return None
+def nearest_first(jax_version: str) -> list[Path]:
+    """Every recording: this JAX's, then older ones going back, then newer ones."""
+    from packaging.version import Version
+
+    def version(path: Path) -> Version:
+        return Version(path.parent.name)
+
+    paths = sorted(sorted(FOLDER.glob("*/*.json.gz")), key=version)
+    newer = [path for path in paths if version(path) > Version(jax_version)]
+    return [path for path in reversed(paths) if path not in newer] + newer

@@ -16,7 +16,11 @@ TESTED = Path(__file__).with_name("tested.txt")
 NEEDED = Path(__file__).with_name("needed.txt")
 PYTHONS = ("3.11", "3.12", "3.13")
 # A package that runs JAX on an accelerator, and the extra of jax that installs it.
-PLUGINS = {"jax-cuda13-plugin": "cuda13", "jax-cuda12-plugin": "cuda12", "libtpu": "tpu"}
+PLUGINS = {
+    "jax-cuda13-plugin": "cuda13",
+    "jax-cuda12-plugin": "cuda12",
+    "libtpu": "tpu",
+}
 
 
 def _read(path: Path, python: str | None) -> dict[str, Requirement]:
@@ -41,8 +45,13 @@ def tested(python: str | None = None) -> dict[str, str]:
     return {name: next(iter(pin.specifier)).version for name, pin in pins.items()}
 
 
+def needed() -> dict[str, Requirement]:
+    """The libraries that the book uses directly, with their bounds."""
+    return _read(NEEDED, None)
+
+
 def pin(name: str, python: str | None = None) -> str:
-    """What to ask pip for: "jax[cuda13]" gains its version. An unknown name does not."""
+    """A name such as "jax[cuda13]" with its tested version, if it has one."""
     version = tested(python).get(canonicalize_name(name.partition("[")[0]))
     return f"{name}=={version}" if version else name
 
@@ -55,8 +64,10 @@ def jax_with_plugin(installed: Iterable[str]) -> str:
 
 def too_old(name: str, version: str) -> bool:
     """Whether a release is older than any that the lessons have run on."""
-    needed = _read(NEEDED, None).get(canonicalize_name(name))
-    bounds = [s.version for s in needed.specifier if s.operator == ">="] if needed else []
+    wanted = needed().get(canonicalize_name(name))
+    bounds = (
+        [s.version for s in wanted.specifier if s.operator == ">="] if wanted else []
+    )
     return any(_release(version) < Version(bound) for bound in bounds)
 
 

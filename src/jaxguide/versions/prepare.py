@@ -154,4 +154,4 @@ def prepare(*libraries: str) -> None:
             f"{', '.join(sorted(_replaced_while_loaded))}. {how}, and then run the "
             "lesson from the top. This is needed only once."
         )
-    print(f"Ready, with JAX {metadata.version('jax')}.")
+    print("Ready.")

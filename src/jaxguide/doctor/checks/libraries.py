@@ -34,7 +34,11 @@ def _remedy(facts: Facts, name: str) -> tuple[str, str]:
             fixes.upgrade(facts, name),
         )
     pair = f"{name} {tested[name]} works with jax {tested['jax']}"
-    if jax and library and (jax.version, library.version) == (tested["jax"], tested[name]):
+    if (
+        jax
+        and library
+        and (jax.version, library.version) == (tested["jax"], tested[name])
+    ):
         return (
             f"{pair}, so its files may be damaged. If the fix does not help, one of "
             "its dependencies is at fault, and the error names it.",

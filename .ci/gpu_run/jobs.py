@@ -1,0 +1,73 @@
+"""What there is to run. Each job is a process of its own."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+
+from gpu_run import ROOT, Refusal
+from jaxguide.benchmarks.results import ROWS
+from jaxguide.book.lessons import read_lesson
+
+TRAIN_SCRIPT = ROOT / "notebooks" / "08_training" / "train.py"
+MEMORY_CASES = ("elementwise", "train_step", "train_step_remat")
+_PACKAGE = ROOT / "src" / "jaxguide"
+_BENCH_PARTS = {
+    "bench-training": ("mlp_small", "mlp_wide", "transformer_step"),
+    "bench-loops": ("ode_batch", "gpt2_decode"),
+}
+
+
+@dataclass(frozen=True)
+class Job:
+    part: str
+    kind: str  # its section of the record: lessons, train, memory or bench
+    name: str
+    sources: tuple[Path, ...]  # a change to one of these makes it run again
+
+    @property
+    def short_name(self) -> str:
+        return self.name.rpartition("/")[2]
+
+    @property
+    def stem(self) -> str:
+        """The name of its files among the results."""
+        return f"{self.kind}-{self.name.removeprefix('notebooks/').replace('/', '-')}"
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(map(Path.read_bytes, self.sources))).hexdigest()
+
+
+def _python_in(*folders: Path) -> tuple[Path, ...]:
+    return tuple(path for folder in folders for path in sorted(folder.glob("*.py")))
+
+
+def every_job() -> list[Job]:
+    jobs, helpers = [], _python_in(_PACKAGE / "helpers")
+    for path in sorted(ROOT.glob("notebooks/[0-9]*/*.ipynb")):
+        name = path.relative_to(ROOT).with_suffix("").as_posix()
+        needs = read_lesson(ROOT, name).needs
+        used = (_PACKAGE / part for part in needs.uses or ())
+        parts = [_python_in(p) if p.is_dir() else [p.with_suffix(".py")] for p in used]
+        sources = (path, *helpers, *(file for part in parts for file in part))
+        part = "timed-lessons" if needs.alone else "lessons"
+        jobs.append(Job(part, "lessons", name, sources))
+    jobs.sort(key=lambda job: job.part)
+    ours = (TRAIN_SCRIPT, Path(__file__).with_name("measuring.py"))
+    jobs.append(Job("train", "train", "bfloat16", ours))
+    sizing = ours + _python_in(_PACKAGE / "cards")
+    jobs += [Job("memory", "memory", case, sizing) for case in MEMORY_CASES]
+    for row in ROWS:
+        parts_with = (part for part, rows in _BENCH_PARTS.items() if row in rows)
+        sources = helpers + _python_in(_PACKAGE / "benchmarks")
+        jobs.append(Job(next(parts_with, "bench-small"), "bench", row, sources))
+    return jobs
+
+
+def choose(words: list[str]) -> list[Job]:
+    """The jobs that these parts or jobs name. No words means all of them."""
+    jobs = every_job()
+    known = {word for job in jobs for word in (job.part, job.short_name)}
+    if unknown := [word for word in words if word not in known]:
+        raise Refusal(f"No part or job is named {unknown[0]}. --help lists the parts.")
+    return [job for job in jobs if not words or {job.part, job.short_name} & {*words}]
