@@ -13,6 +13,8 @@ import tempfile
 import tomllib
 from pathlib import Path
 
+from packaging.utils import canonicalize_name
+
 from jaxguide import versions
 from jaxguide.cards import recordings
 
@@ -23,15 +25,13 @@ HEADER = "# The versions that were tested together. .ci/upgrade.py writes this f
 PART_OF_PYTORCH = ("nvidia-", "cuda-", "triton==")
 # Text that shows a reader what to install.
 QUOTING = (
-    "*.md",
-    "docs/*.md",
-    "reference/*.md",
+    "README.md",
+    "index.md",
     "notebooks/*/*.ipynb",
     "notebooks/*/train.py",
     "src/jaxguide/errors/entries/*.toml",
 )
-_PIN = re.compile(r"([A-Za-z][\w-]*(?:\[[\w,-]+\])?)==\d+(?:\.\w+)*")
-_OLD_ON_PURPOSE = re.compile(r"--exclude-newer|cuda11")
+PIN = re.compile(r"([A-Za-z][\w-]*(?:\[[\w,-]+\])?)==(\d+(?:\.\w+)*)")
 
 
 def lock(upgrades: list[str]) -> None:
@@ -55,29 +55,29 @@ def lock(upgrades: list[str]) -> None:
     versions.tested.cache_clear()
 
 
-def with_tested_pins(line: str) -> str:
+def python_of(line: str) -> str:
     """A pin is for the newest Python, unless its line names another."""
-    if _OLD_ON_PURPOSE.search(line):
-        return line
     named = (python for python in versions.PYTHONS if f"On Python {python}," in line)
-    python = next(named, versions.PYTHONS[-1])
-
-    def renewed(found: re.Match[str]) -> str:
-        pin = versions.pin(found[1], python)
-        return pin if "==" in pin else found[0]
-
-    return _PIN.sub(renewed, line)
+    return next(named, versions.PYTHONS[-1])
 
 
-def stale_quotes() -> dict[Path, str]:
-    """The files that quote another version, with the text that they should have."""
-    stale = {}
+def renewed(line: str, before: dict[str, dict[str, str]]) -> str:
+    """Replace the versions that were the tested ones. Any other is old on purpose."""
+    python = python_of(line)
+
+    def one(found: re.Match[str]) -> str:
+        name = canonicalize_name(found[1].partition("[")[0])
+        was_tested = before[python].get(name) == found[2]
+        return versions.pin(found[1], python) if was_tested else found[0]
+
+    return PIN.sub(one, line)
+
+
+def rewrite_quotes(before: dict[str, dict[str, str]]) -> None:
     for path in (path for pattern in QUOTING for path in ROOT.glob(pattern)):
-        text = path.read_text(encoding="utf-8")
-        renewed = "\n".join(map(with_tested_pins, text.split("\n")))
-        if renewed != text and path.name != "CHANGELOG.md":
-            stale[path] = renewed
-    return stale
+        lines = path.read_text(encoding="utf-8").split("\n")
+        if (now := [renewed(line, before) for line in lines]) != lines:
+            path.write_text("\n".join(now), encoding="utf-8", newline="\n")
 
 
 def record() -> None:
@@ -100,10 +100,10 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("upgrades", nargs="*", metavar="PACKAGE")
+    before = {python: versions.tested(python) for python in versions.PYTHONS}
     try:
         lock(parser.parse_args().upgrades)
-        for path, text in stale_quotes().items():
-            path.write_text(text, encoding="utf-8", newline="\n")
+        rewrite_quotes(before)
         record()
     except subprocess.CalledProcessError as error:
         sys.exit(

@@ -145,12 +145,12 @@ def test_one_name_serves_the_notebook_its_checker_and_the_checkers_test(lesson):
         assert path.is_dir() or path.with_suffix(".py").is_file(), part
 
 
-def test_the_cpu_is_declared_by_the_lessons_that_pin_themselves_to_it(page):
+def test_no_lesson_pins_itself_to_the_cpu(page):
     pin = (
         r'^(os.environ\["JAX_PLATFORMS"\] =|jax.config.update\("jax_platforms",) "cpu"'
     )
     code = "\n".join(source for source in page.code if not source.startswith("%%"))
-    assert page.needs.cpu == bool(re.search(pin, code, re.MULTILINE))
+    assert not re.search(pin, code, re.MULTILINE)
 
 
 def test_a_folded_cell_has_a_label_and_is_folded_in_jupyterlab_too(page):

@@ -29,13 +29,11 @@ jobs:
           python-version: ${{ matrix.python }}
       # Outside the workspace, which checkout cleans.
       - run: echo "VENV=$RUNNER_TOOL_CACHE/jaxguide/${{ matrix.python }}" >> "$GITHUB_ENV"
-      - run: python run.py test --gpu --venv "$VENV"
-      - run: '"$VENV/bin/jaxguide" bench --json --chart bench.png > bench.json'
-        env:
-          JAX_PLATFORMS: cuda,cpu
+      - run: python run.py setup --gpu --venv "$VENV"
+      - run: PYTHON="$VENV/bin/python" .ci/gpu
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
-          name: gpu-benchmarks-${{ matrix.python }}
-          path: bench.*
+          name: gpu-results-${{ matrix.python }}
+          path: _build/gpu
           if-no-files-found: ignore

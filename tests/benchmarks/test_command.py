@@ -120,7 +120,7 @@ def test_a_run_stored_by_the_first_release_gives_a_table_and_a_chart(stored, tmp
 
 def test_only_a_gpu_run_counts_as_recorded(stored, monkeypatch, tmp_path):
     recording = tmp_path / "run.json"
-    monkeypatch.setattr(benchmarks, "_RECORDING", recording)
+    monkeypatch.setattr(benchmarks.gpu_record, "FILE", recording)
     assert benchmarks.recorded_gpu_run() is None
     recording.write_text(json.dumps(stored), encoding="utf-8")
     with pytest.raises(ValueError, match="not recorded on a GPU"):

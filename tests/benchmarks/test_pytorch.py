@@ -45,3 +45,19 @@ def test_a_really_compiled_function_works_in_place():
     x = pytorch.to_torch(np.arange(3, dtype=np.float32))
     cube(x)
     assert x.tolist() == [0, 1, 8]
+
+
+@pytest.mark.torch
+@pytest.mark.skipif(sys.platform == "win32", reason="there, PyTorch quotes its folders")
+def test_a_folder_that_cannot_be_linked_from_is_named_as_the_cause(monkeypatch):
+    def fail():
+        raise RuntimeError("ld: cannot find Courses/lib")
+
+    monkeypatch.setattr("torch.__file__", "/My Courses/torch/__init__.py")
+    monkeypatch.setattr(pytorch, "_pass_folders_by_variable", fail)
+    problem = pytorch._linking_problem.__wrapped__()
+    assert "a space" in problem and "/My Courses/torch" in problem
+    monkeypatch.setattr(pytorch, "_linking_problem", lambda: problem)
+    monkeypatch.setenv("CXX", sys.executable)
+    with pytest.raises(Unavailable, match="cannot link"):
+        pytorch.require_compiler()

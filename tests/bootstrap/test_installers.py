@@ -15,6 +15,15 @@ from bootstrap.installers import uv_settings
 
 REAL_UV = f"""import subprocess, sys
 sys.exit(subprocess.call([{uv.find_uv_bin()!a}, *sys.argv[1:]]))"""
+PROJECT = """[build-system]
+requires = []
+build-backend = "backend"
+backend-path = ["."]"""
+BACKEND = """import shutil
+def build_editable(folder, *_):
+    shutil.copy("book/book-1-py3-none-any.whl", folder)
+    return "book-1-py3-none-any.whl"
+"""
 
 
 def publish(index, name, code=""):
@@ -42,9 +51,12 @@ def test_a_project_that_is_its_own_environment_loses_nothing(tmp_path):
     )
     shutil.copytree(ROOT / "bootstrap", project / "bootstrap")
     shutil.copy(ROOT / "run.py", project)
-    (project / "pyproject.toml").touch()
-    pins = "tiny==1\ntorch==1\nuv==1"
-    (project / "requirements.txt").write_text(pins, encoding="utf-8")
+    (project / "pyproject.toml").write_text(PROJECT, encoding="utf-8")
+    (project / "backend.py").write_text(BACKEND, encoding="utf-8")
+    tested = project / "src" / "jaxguide" / "versions" / "tested.txt"
+    tested.parent.mkdir(parents=True)
+    tested.write_text("tiny==1\ntorch==1\nuv==1", encoding="utf-8")
+    publish(project, "book")
     for name, code in {"tiny": "", "torch": "", "uv": REAL_UV}.items():
         publish(index, name, code)
     subprocess.run([sys.executable, "-m", "venv", "--without-pip", project], check=True)
@@ -67,7 +79,7 @@ def test_a_project_that_is_its_own_environment_loses_nothing(tmp_path):
         f"[install]\nindex-url = {index.as_uri()}\n[global]\n{only_ours}"
     )
     assert code == 0, said
-    assert {"tiny", "torch"} <= set(installed(project))
+    assert {"book", "tiny", "torch"} <= set(installed(project))
     for name, installer in [("tiny", "uv"), ("torch", "pip")]:
         record = next(project.rglob(f"{name}-1.dist-info/INSTALLER"))
         assert record.read_text(encoding="utf-8").strip() == installer

@@ -1,12 +1,10 @@
 """Choosing builds, with a stand-in for nvidia-smi."""
 
 import sys
-import tomllib
 
 import pytest
-from packaging.requirements import Requirement
 
-from bootstrap import ROOT, Problem, pins
+from bootstrap import Problem, pins
 
 
 @pytest.fixture
@@ -62,13 +60,3 @@ def test_a_machine_that_no_build_fits_is_told(machine, driver, cards, platform, 
 def test_blackwell_needs_no_new_driver_without_pytorch(machine):
     machine("575.57", "12.0")
     assert pins.cuda_for_driver(with_torch=False) == 12
-
-
-def test_the_pins_cover_the_book_extra_and_satisfy_its_bounds():
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))
-    pinned = [Requirement(line) for line in pins.requirements() if "==" in line]
-    for bound in map(Requirement, project["project"]["optional-dependencies"]["book"]):
-        versions = [
-            next(iter(p.specifier)).version for p in pinned if p.name == bound.name
-        ]
-        assert versions and all(v in bound.specifier for v in versions), bound

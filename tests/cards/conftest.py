@@ -16,6 +16,7 @@ def no_compiler(tmp_path, monkeypatch):
     """An empty place for the compiler, whether or not the machine has a real one."""
     root = tmp_path / "my cards 카드"
     monkeypatch.setenv(installing.FOLDER_VARIABLE, str(root))
+    monkeypatch.setattr(installing, "cuda_in_environment", lambda: None)
     return root
 
 

@@ -32,9 +32,11 @@ def scaled(by):
 
 def record(function, *args, **changes):
     program = dataclasses.replace(PROGRAM, **changes)
-    entry = recordings.to_entry(program, Lowered(function, *args).fingerprint)
+    lowered = Lowered(function, *args)
+    entry = recordings.to_entry(program, lowered.fingerprint, lowered.largest_argument)
     recordings.write(
-        recordings.FOLDER / program.jax_version / "lesson.json.gz", [entry]
+        recordings.FOLDER / program.jax_version / "lesson.json.gz",
+        {"made_with": recordings.what_lowers(), "cells": [], "programs": [entry]},
     )
 
 
@@ -94,7 +96,7 @@ def test_a_static_argument_counts_as_a_change():
 def test_another_versions_recording_is_labelled_and_this_versions_is_preferred():
     record(scaled(2), X, jax_version="9.9.9")
     assert "JAX 9.9.9" in compile_for("A100", scaled(2), X).label
-    with pytest.raises(CardError, match="recorded with JAX 9.9.9, and your JAX"):
+    with pytest.raises(CardError, match="no recording"):
         compile_for("A100", scaled(3), X)
     record(scaled(2), X)
     assert compile_for("A100", scaled(2), X).jax_version == jax.__version__

@@ -5,6 +5,7 @@ import os
 import runpy
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 
 import jax
@@ -13,6 +14,7 @@ import numpy as np
 import pytest
 
 from jaxguide import compile_for
+from jaxguide.book.lessons import read_lesson
 from jaxguide.cards import CardError
 from jaxguide.cli import main
 
@@ -21,8 +23,21 @@ DIRECT = Path(__file__).with_name("direct.py")
 
 
 def test_the_lessons_recordings_match_a_live_compile(monkeypatch):
-    monkeypatch.chdir(Path(__file__).parents[2])
-    assert main(["cards", "check"]) == 0
+    """Where PyTorch is not installed, that is all but lesson 6.1's."""
+    root = Path(__file__).parents[2]
+    monkeypatch.chdir(root)
+    paths = [] if find_spec("torch") else Path().glob("notebooks/*/*.ipynb")
+    names = [path.with_suffix("").as_posix() for path in paths]
+    chosen = [f"{n}.ipynb" for n in names if not read_lesson(root, n).needs.torch]
+    assert main(["cards", "check", *chosen]) == 0
+
+
+def test_a_cuda_build_of_jax_needs_no_other_compiler(packages, tmp_path):
+    code = "import jaxguide; print(jaxguide.compile_for('T4', lambda x: x + 1, 2.0))"
+    as_if_installed = {"PYTHONPATH": str(packages), "JAX_PLATFORMS": "cpu"}
+    env = os.environ | as_if_installed | {"JAXGUIDE_CARDS_DIR": str(tmp_path)}
+    said = subprocess.check_output([sys.executable, "-c", code], env=env, text=True)
+    assert f"live: compiled for the T4 with JAX {jax.__version__} and CUDA 13" in said
 
 
 def test_figures_equal_those_of_compiling_with_the_plugin_loaded(packages):

@@ -4,9 +4,19 @@ from dataclasses import replace
 
 import pytest
 
+from jaxguide import versions
 from jaxguide.doctor.checks import diagnose
 from jaxguide.doctor.command import render
-from jaxguide.doctor.facts import Facts, Gpu, Kernel, Nvidia, Package, Python, Start
+from jaxguide.doctor.facts import (
+    Facts,
+    Gpu,
+    Kernel,
+    Nvidia,
+    Package,
+    Python,
+    Start,
+    Trial,
+)
 
 PIP = "/env/bin/python -m pip"
 JAX = Package("jax", "0.10.2", ["jaxlib<=0.10.2,>=0.10.1", "numpy>=2.0"])
@@ -547,3 +557,23 @@ def test_commands_are_never_wrapped():
     path = "/a long folder" * 9 + "/python"
     facts = machine(without=["jax"], start=raises("x"), python={"executable": path})
     assert f'Fix: "{path}" -m pip install jax\n' in render(diagnose(facts))
+
+
+def too_new(*trials, flax):
+    packages = [Package(name, "9.0.0") for name in ("jax", "jaxlib")]
+    packages += [*plugin(13, "9.0.0"), Package("flax", flax)]
+    start = replace(ON_GPU, trials=list(trials))
+    return machine(*packages, start=start, gpus=[gpu()])
+
+
+@pytest.mark.parametrize("flax", ["0.12.0", "9.0.0"])
+def test_a_library_broken_by_a_newer_jax_gets_a_pair_that_works(flax):
+    tested = versions.tested("3.12")
+    (found,) = problems(too_new(Trial("flax", "used", "ImportError: x"), flax=flax))
+    pair = f'"jax[cuda13]=={tested["jax"]}" "flax=={tested["flax"]}"'
+    assert (found.severity, found.fix) == ("error", f"{PIP} install {pair}")
+
+
+def test_a_jax_that_lacks_a_lessons_module_gets_a_warning():
+    (found,) = problems(too_new(Trial("jax", "used", "No triton"), flax="9.0.0"))
+    assert found.severity == "warning" and versions.tested("3.12")["jax"] in found.fix

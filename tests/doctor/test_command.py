@@ -172,6 +172,15 @@ def test_broken_libraries_are_named_once_each_with_a_fix(doctor, stand_in, tmp_p
     assert not (tmp_path / "ran").exists()
 
 
+def test_a_flax_whose_nnx_does_not_import_is_an_error(doctor, monkeypatch, tmp_path):
+    broken = "import sys; sys.modules['flax.nnx.graphlib'] = None"
+    (tmp_path / "site").mkdir()
+    (tmp_path / "site" / "sitecustomize.py").write_text(broken, encoding="utf-8")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    first = doctor()[0]
+    assert first["severity"] == "error" and "flax.nnx.graphlib" in first["detail"]
+
+
 @posix
 def test_a_hang_is_cut_short_and_leaves_no_process(doctor, environment, nvidia_smi):
     nvidia_smi("import time; time.sleep(600)")

@@ -1,5 +1,6 @@
 """What lessons import from jaxguide."""
 
+import base64
 import subprocess
 import sys
 import time
@@ -183,12 +184,14 @@ def test_digits_are_scaled_disjoint_and_repeatable():
 
 def test_a_timing_plot_has_medians_and_alt_text(monkeypatch):
     shown = []
-    monkeypatch.setattr("IPython.display.display", shown.append)
+    monkeypatch.setattr("IPython.display.display", lambda *a, **k: shown.append((a, k)))
     matplotlib.use("Agg")
     ax = guide.plot_timings([guide.Timing("a", "cpu", 9, 0, (1.0, 2.0, 6.0))])
     assert [bar.get_width() for bar in ax.patches] == [2.0]
     guide.show_plot("One bar.")
-    assert shown[0].alt == "One bar." and shown[0].data.startswith(b"\x89PNG")
+    (((data,), options),) = shown
+    assert options["metadata"]["image/png"]["alt"] == "One bar."
+    assert base64.b64decode(data["image/png"]).startswith(b"\x89PNG")
 
 
 def test_require_says_how_to_install(monkeypatch):

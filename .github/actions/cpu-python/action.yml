@@ -14,4 +14,4 @@ runs:
       shell: bash
       run: |
         python -m venv .venv
-        .venv/bin/pip install "$(grep '^torch==' requirements.txt)" --index-url https://download.pytorch.org/whl/cpu
+        .venv/bin/pip install "$(grep '^torch==' src/jaxguide/versions/tested.txt)" --index-url https://download.pytorch.org/whl/cpu
