@@ -51,7 +51,7 @@ def in_the_copy(argument: str) -> str:
 
 
 def open_lab(python: Path, arguments: List[str], env: Dict[str, str]) -> int:
-    failed = hand_over([str(python), "-m", "jaxguide.workspace.lab", str(COPY)], env)
+    failed = hand_over([str(python), "-m", "jaxguide.workspace.new", str(COPY)], env)
     if failed:
         return failed
     command = [str(python), "-m", "jupyterlab", "--ServerApp.root_dir", str(COPY)]

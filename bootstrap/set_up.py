@@ -16,7 +16,7 @@ from bootstrap.environment import (
     spell_source_path_in_ascii,
     venv_python,
 )
-from bootstrap.installers import PINS, install
+from bootstrap.installers import install
 from bootstrap.pins import left_to_pip, requirements
 from bootstrap.programs import output_of, succeeds
 
@@ -28,12 +28,7 @@ def read_stamp(venv: Path) -> Dict[str, Any]:
     try:
         return dict(json.loads((venv / STAMP).read_text(encoding="utf-8")))
     except (OSError, ValueError, TypeError):
-        pass
-    # The first release's stamp is a bare hash, and its pins say who chose PyTorch.
-    torch, pins = installed(venv).get("torch", ""), venv / PINS
-    lines = pins.read_text(encoding="utf-8").splitlines() if pins.exists() else []
-    ours = {"torch==" + torch, "torch==" + torch.partition("+")[0]} & set(lines)
-    return {"torch": torch if ours else None}
+        return {}
 
 
 def write_stamp(venv: Path, **fields: Any) -> None:

@@ -124,8 +124,10 @@ def test_code_is_portable_and_figures_have_alt_text(page):
 
 
 def test_files_are_written_only_in_a_scratch_folder(page):
-    before_first_file, found, _ = "\n".join(page.code).partition("%%writefile")
-    assert not found or "scratch_folder(reuse=True)" in before_first_file
+    code, own = "\n".join(page.code), f'scratch_folder("{Path(page.name).name}_files")'
+    before_first_file, found, _ = code.partition("%%writefile")
+    assert own in before_first_file or not (found or "scratch_folder" in code)
+    assert "%%writefile -a" not in code  # running one such cell again breaks the file
 
 
 def test_a_lesson_that_imports_torch_says_how_to_get_it(page):

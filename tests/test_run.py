@@ -41,6 +41,6 @@ def test_lab_prepares_the_copy_and_opens_there(monkeypatch, given, last):
     monkeypatch.setattr(run, "hand_over", lambda words, env: commands.append(words[2:]))
     run.run(["lab", *given])
     prepare, lab = commands
-    assert prepare == ["jaxguide.workspace.lab", str(run.COPY)]
+    assert prepare == ["jaxguide.workspace.new", str(run.COPY)]
     assert lab[:3] == ["jupyterlab", "--ServerApp.root_dir", str(run.COPY)]
     assert lab[-1] == last

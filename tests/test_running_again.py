@@ -1,6 +1,7 @@
 """After Run All, a learner runs cells again, in any order."""
 
 import copy
+import random
 import shutil
 from pathlib import Path
 
@@ -26,10 +27,14 @@ def lessons():
 def failures_of(lesson, folder):
     """Run all, then the set-up cell, then every cell from the last to the first.
 
-    Going backward, each cell meets what all the later ones left behind.
+    Going backward, each cell meets what all the later ones left behind. Then come
+    passes forward that skip most cells, in which a cell meets what an earlier one did.
     """
     cells = code_cells(lesson.notebook)
     order = [*cells, cells[0], *reversed(cells)]
+    rng = random.Random(lesson.name)
+    for _ in range(4):
+        order += [cell for cell in cells if rng.random() < 0.3]
     notebook = nbformat.v4.new_notebook()
     notebook.cells = [copy.deepcopy(cell) for cell in order]
     NotebookClient(notebook, timeout=300, allow_errors=True).execute(cwd=folder)
@@ -44,7 +49,10 @@ def failures_of(lesson, folder):
 
 
 def files_in(folder):
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+    """Apart from those in a lesson's own folder."""
+    files = (path for path in folder.rglob("*") if path.is_file())
+    theirs = (p for p in files if not p.relative_to(folder).parts[0].endswith("_files"))
+    return {path: path.read_bytes() for path in theirs}
 
 
 @pytest.mark.parametrize("lesson", list(lessons()))

@@ -5,7 +5,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gpu_run import ROOT, Refusal
+from jaxguide.benchmarks import gpu_record
 from jaxguide.benchmarks.results import ROWS
+from jaxguide.book.cache import package_files
 from jaxguide.book.lessons import read_lesson
 
 TRAIN_SCRIPT = ROOT / "notebooks" / "08_training" / "train.py"
@@ -46,12 +48,10 @@ def every_job() -> list[Job]:
     jobs, helpers = [], _python_in(_PACKAGE / "helpers")
     for path in sorted(ROOT.glob("notebooks/[0-9]*/*.ipynb")):
         name = path.relative_to(ROOT).with_suffix("").as_posix()
-        needs = read_lesson(ROOT, name).needs
-        used = (_PACKAGE / part for part in needs.uses or ())
-        parts = [_python_in(p) if p.is_dir() else [p.with_suffix(".py")] for p in used]
-        sources = (path, *helpers, *(file for part in parts for file in part))
-        part = "timed-lessons" if needs.alone else "lessons"
-        jobs.append(Job(part, "lessons", name, sources))
+        lesson = read_lesson(ROOT, name)
+        part = "timed-lessons" if lesson.needs.alone else "lessons"
+        code = [file for file in package_files(lesson) if file != gpu_record.FILE]
+        jobs.append(Job(part, "lessons", name, (path, *code)))
     jobs.sort(key=lambda job: job.part)
     ours = (TRAIN_SCRIPT, Path(__file__).with_name("measuring.py"))
     jobs.append(Job("train", "train", "bfloat16", ours))

@@ -15,6 +15,7 @@ from gpu_run import ROOT, VERSION, Refusal
 from gpu_run.jobs import Job
 from jaxguide import start_python
 from jaxguide.book.schedule import worker_count
+from jaxguide.helpers.files import write
 
 Facts = dict[str, Any]
 JOB_SECONDS = 540
@@ -101,9 +102,7 @@ def _run(job: Job, machine: Facts, out: Path) -> bool:
     result = {"version": VERSION, "machine": machine, "digest": digest}
     result |= {"passed": passed, "seconds": seconds, "found": found}
     (out / f"{job.stem}.log").write_text(log, encoding="utf-8")
-    draft = out / f"{job.stem}.partial"
-    draft.write_text(json.dumps(result, indent=1), encoding="utf-8")
-    draft.replace(out / f"{job.stem}.json")
+    write(out / f"{job.stem}.json", json.dumps(result, indent=1).encode())
     ending = "" if passed else "\n" + "\n".join(log.splitlines()[-25:])
     verdict = "passed" if passed else "FAILED"
     print(f"{verdict} {seconds:6.1f} s  {job.stem}{ending}", flush=True)

@@ -9,11 +9,12 @@ from typing import Any
 from jaxguide.cards.compiling import compile_for
 from jaxguide.exercises import check
 from jaxguide.helpers.abandoned_reads import ignore_abandoned_reads
-from jaxguide.helpers.children import run_python, scratch_folder, start_python
+from jaxguide.helpers.children import run_python, start_python
 from jaxguide.helpers.data import load_digits
 from jaxguide.helpers.expect import expect_error, expect_warning
 from jaxguide.helpers.plots import plot_timings, show_plot, use_style
 from jaxguide.helpers.require import require
+from jaxguide.helpers.scratch import scratch_folder
 from jaxguide.helpers.timing import Timing, measure, watch_compiles
 
 __all__ = [

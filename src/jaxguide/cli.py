@@ -5,7 +5,7 @@ import io
 import sys
 from importlib import import_module
 
-from jaxguide.book import BookError
+from jaxguide.helpers.sentences import Sentence
 
 # Imported on demand: `doctor` and `explain` must start fast, and without JAX.
 _COMMANDS = {
@@ -32,7 +32,7 @@ def main(argv: list[str] | None = None) -> int:
     command = parser.parse_args(argv[:1] or ["--help"]).command
     try:
         return int(import_module(_COMMANDS[command][0]).main(argv[1:]))
-    except (BookError, OSError) as error:
+    except (Sentence, OSError) as error:
         print(f"jaxguide {command}: {error}", file=sys.stderr)
         return 1
     except KeyboardInterrupt:

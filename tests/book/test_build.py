@@ -1,5 +1,6 @@
 """`jaxguide build`, on books of a page or two."""
 
+import gzip
 import shutil
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import psutil
 import pytest
 from notebook_factory import write_lesson
 
-from jaxguide import cli, start_python
+from jaxguide import cli, run_python, start_python
 from jaxguide.book.address import repository_url
 
 ROOT = Path(__file__).parents[2]
@@ -95,6 +96,40 @@ def test_a_whole_build(book):
     assert build().returncode == 0
     assert "teal" in (site / style).read_text(encoding="utf-8")
     assert "1 to run, 0 up to date" in build(None, "--rerun").stdout
+
+
+@pytest.mark.parametrize("has_list", [True, False], ids=["", "built by release 0.2"])
+def test_a_removed_page_leaves_nothing_in_the_site(book, has_list):
+    site, secret = book / "_build" / "html", "zanzibar"
+    private = {
+        "diary/private.md": f"# {secret} plan\n\n![A]({secret}.svg)",
+        f"diary/{secret}.svg": f"<svg>{secret}</svg>",
+        **({f"_static/{secret}.txt": secret} if has_list else {}),
+    }
+    write_lesson(book / "diary/run.ipynb", f"print('{secret}')")
+    for name, text in private.items():
+        (book / name).write_text(text, encoding="utf-8")
+
+    def places():
+        run_python("-m", "jaxguide", "build", book, show=False)
+        found = set()
+        for path in (path for path in site.rglob("*") if path.is_file()):
+            data = path.read_bytes()
+            data = gzip.decompress(data) if data[:2] == b"\x1f\x8b" else data
+            if secret.encode() in data or {"diary", secret} & {*path.parts, path.stem}:
+                found.add(path.relative_to(site).parts[0])
+        return found
+
+    list_pages(book, "file: one", "file: diary/private", "file: diary/run")
+    assert {"_sources", "pagefind", "searchindex.js", "one.html", "_images"} <= places()
+    (site / "mine.html").write_text("my own page", encoding="utf-8")
+    for name in [*private, "diary/run.ipynb"]:
+        (book / name).unlink()
+    if not has_list:
+        (book / "_build" / "made-html.json").unlink()
+    list_pages(book, "file: one")
+    assert not places() and not list((book / "_build").rglob("run.*"))
+    assert all((site / x).is_file() for x in ("mine.html", "one.html", "search.html"))
 
 
 def test_build_explains_a_wrong_folder_and_a_missing_extra(

@@ -11,6 +11,7 @@ from notebook_factory import lesson
 from jaxguide.book import cache
 from jaxguide.book.cache import Cache
 from jaxguide.book.execute import execute
+from jaxguide.book.lessons import read_lesson
 
 
 def pretend_to_run(store, page):
@@ -42,6 +43,13 @@ def test_parts_of_the_package(tmp_path, monkeypatch, name, declared, matters):
     (cache.PACKAGE / name).parent.mkdir(parents=True)
     (cache.PACKAGE / name).write_text("changed", encoding="utf-8")
     assert (store.load(page) is None) == matters
+
+
+def test_what_a_checker_imports_matters():
+    root = Path(__file__).parents[2]
+    page = read_lesson(root, "notebooks/09_performance/01_rooflines")
+    names = {path.name for path in cache.package_files(page)}
+    assert {"rooflines.py", "_numbers.py"} <= names and "profiling.py" not in names
 
 
 def test_code_and_the_environment_matter_but_prose_does_not(tmp_path):

@@ -48,19 +48,6 @@ builtins.unfinished = loop.create_task(asyncio.sleep(60))
     assert "Task was destroyed" not in capfd.readouterr().err
 
 
-def test_a_scratch_folder_outlives_a_kernel_that_a_person_ran(tmp_path, monkeypatch):
-    from jupyter_client.manager import start_new_kernel
-
-    for name in ("TMPDIR", "TEMP"):
-        monkeypatch.setenv(name, str(tmp_path))
-    manager, client = start_new_kernel()
-    code = "import jaxguide; (jaxguide.scratch_folder() / 'mine.txt').touch()"
-    client.execute(code, allow_stdin=True, reply=True, timeout=60)
-    client.stop_channels()
-    manager.shutdown_kernel()
-    assert list(tmp_path.glob("jaxguide-*/mine.txt"))
-
-
 def test_a_kernel_that_dies_while_starting_is_named(tmp_path):
     (tmp_path / "ipykernel_launcher.py").write_text(
         "raise SystemExit", encoding="utf-8"

@@ -97,13 +97,7 @@ def test_a_clash_of_cudas_replaces_our_pytorch_and_never_the_users(machine):
     assert installed(machine.venv)["torch"] == "2.12.0+cu128"
 
 
-@pytest.mark.parametrize("stamp", ["", "9f" * 32, "1" * 64])
-@pytest.mark.parametrize(
-    "line, torch", [("torch==2.13.0", "2.14.0"), ("", "2.13.0+cpu")]
-)
-def test_an_environment_from_the_first_release_carries_on(machine, stamp, line, torch):
-    machine.add("torch", "2.13.0+cpu")
-    (machine.venv / "jaxguide-ready").write_text(stamp, encoding="utf-8")
-    (machine.venv / "jaxguide-requirements.txt").write_text(line, encoding="utf-8")
-    machine.pin = "2.14.0"
-    assert machine.set_up()["torch"] == torch
+def test_a_stamp_that_cannot_be_read_means_setting_up_again(machine):
+    machine.add("torch", "2.12.0+cpu")
+    (machine.venv / "jaxguide-ready").write_text("9f" * 32, encoding="utf-8")
+    assert machine.set_up()["torch"] == "2.12.0+cpu" and machine.installs == 1

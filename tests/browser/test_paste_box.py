@@ -1,6 +1,5 @@
 """The error index of the built site, opened from the disk with no network."""
 
-import json
 import re
 from pathlib import Path
 
@@ -108,33 +107,6 @@ def test_pasted_text_stays_text_and_stays_here(phone):
     assert "secret" not in phone.content() and phone.url == INDEX.as_uri()
     assert [url for url in phone.asked if not url.startswith("file:")] == []
     assert not any("pasted" in url for url in phone.asked)
-
-
-@pytest.mark.parametrize(
-    ("anchor", "address", "heading"),
-    [
-        ("scan-pair", "control_flow.html#scan-pair", "scan's body must return a pair"),
-        (
-            "the-gradient-is-zero",
-            "gradients.html#zero-gradient",
-            "The gradient is zero",
-        ),
-        ("coming-from-pytorch", "pytorch.html", "Coming from PyTorch"),
-    ],
-)
-def test_a_released_address_leads_to_its_entry(phone, anchor, address, heading):
-    released = json.loads((ROOT / "tests/released/interface.json").read_bytes())
-    assert anchor in released["anchors"]
-    phone.goto("about:blank")
-    phone.goto(f"{INDEX.as_uri()}#{anchor}", wait_until="commit")
-    phone.wait_for_url(re.compile(re.escape(f"/errors/{address}") + "$"))
-    phone.wait_for_function(
-        """text => [...document.querySelectorAll("article :is(h1, h2)")].some(h => {
-            const { top } = h.getBoundingClientRect()
-            return h.textContent.startsWith(text) && top >= 0 && top < innerHeight / 2
-        })""",
-        arg=heading,
-    )
 
 
 def test_every_page_fits_a_phone(phone):

@@ -1,6 +1,5 @@
 """The built site, as a reader's browser sees it with no network."""
 
-import json
 import re
 import shutil
 import subprocess
@@ -142,13 +141,6 @@ def test_the_page_and_the_sidebar_give_the_lessons_number(page, site):
     page.goto(f"{site}/{LESSON}.html")
     for place in ("article h1", ".bd-sidenav a.current"):
         assert page.locator(place).text_content().strip().startswith("2.4 ")
-
-
-def test_the_error_index_keeps_its_released_anchors(page, site):
-    released = json.loads((ROOT / "tests/released/interface.json").read_bytes())
-    page.goto(f"{site}/reference/errors.html")
-    ids = page.eval_on_selector_all("[id]", "all => all.map(element => element.id)")
-    assert set(released["anchors"]) <= set(ids)
 
 
 def test_a_narrow_column_keeps_its_words_whole(page, site):

@@ -6,7 +6,7 @@ import pytest
 from errors.questions import ERROR, MESSY, PLAIN_WORDS, UNRELATED
 
 from jaxguide.errors import explain
-from jaxguide.errors.text import Text
+from jaxguide.errors.text import Text, clean
 
 
 def ids(text):
@@ -162,3 +162,9 @@ def test_the_advice_agrees_with_the_lessons(message, advice):
 def test_plain_words_get_at_most_three_answers_and_no_weak_ones():
     assert len(ids("training on the GPU is slow and uses a lot of memory")) == 3
     assert ids("the DataLoader freezes when num_workers is above 0") == ["fork"]
+
+
+@pytest.mark.parametrize("slash", ["\\", "\\\\"])
+def test_a_windows_path_is_not_read_as_an_escaped_new_line(slash):
+    path = slash.join(["C:", "env", "equinox", "nn", "_linear.py"])
+    assert clean(f'File "{path}"\\nError') == f'File "{path}"\nError'

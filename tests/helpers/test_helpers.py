@@ -5,7 +5,6 @@ import subprocess
 import sys
 import time
 import warnings
-from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -157,20 +156,6 @@ class TestChild:
         assert child.process.poll() is not None
         gone, alive = psutil.wait_procs([grandchild], timeout=3)
         assert gone or alive[0].status() == psutil.STATUS_ZOMBIE
-
-    def test_scratch_folder_goes_at_exit(self, tmp_path):
-        code = (
-            "import jaxguide; print(jaxguide.scratch_folder()); open('f', 'w').close()"
-        )
-        assert not Path(python(code, cwd=tmp_path)).exists()
-        assert not list(tmp_path.iterdir())
-
-    def test_a_scratch_folder_is_new_unless_reuse_is_asked_for(self, tmp_path):
-        code = (
-            "from jaxguide import scratch_folder as s; a, b = s(reuse=True), s(); "
-            "print(a != b, s(reuse=True) == b)"
-        )
-        assert python(code, cwd=tmp_path) == "True True"
 
 
 def test_digits_are_scaled_disjoint_and_repeatable():

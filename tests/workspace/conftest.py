@@ -78,6 +78,11 @@ class Folder:
         cells.insert([cell["id"] for cell in cells].index(after) + 1, new)
         self.save(cells, name)
 
+    def add_lesson(self, name, cells):
+        self.save(cells, name)
+        page = name.removesuffix(".ipynb")
+        self.write("_toc.yml", self.read("_toc.yml") + f"      - file: {page}\n")
+
     def files(self, hidden=True):
         paths = (p.relative_to(self.path) for p in self.path.rglob("*") if p.is_file())
         return {
@@ -95,8 +100,8 @@ def folder_at():
 @pytest.fixture
 def course(tmp_path, monkeypatch):
     course = Folder(tmp_path.resolve() / "the course")
-    for module in ("course", "folder"):
-        target = f"jaxguide.workspace.{module}.course_folder"
+    for module in ("course", "workspace.folder"):
+        target = f"jaxguide.{module}.course_folder"
         monkeypatch.setattr(target, lambda: course.path)
     course.write("_toc.yml", TOC)
     course.write("_config.yml", "title: A course\nauthor: Us\nlogo: a\nyear: 1\n")
@@ -109,7 +114,7 @@ def course(tmp_path, monkeypatch):
             cell("m-title", f"# About {slug}"),
             cell("setup", "from math import tau\nx = 1"),
             cell("example", "print(x)"),
-            cell("m-task", f"### 1. Do {slug}"),
+            cell("m-task", f"### 1. Do {slug}\n\n![A](figures/a.svg)"),
             cell("exercise", f"answer = ...\n{call}", "exercise"),
             cell("solution", f"# Solution\nanswer = 0\nassert {call}", "solution"),
         ]

@@ -4,7 +4,7 @@ import subprocess
 
 import pytest
 
-from jaxguide.workspace.lab import prepare
+from jaxguide.workspace.new import before_lab as prepare
 
 ANSWER = 'answer = 42\ncheck("compiling.retraces", answer)'
 
@@ -39,7 +39,7 @@ def lab(mine, capsys):
 
 def test_lab_makes_the_copy_once_and_says_when_an_update_waits(course, mine, lab, run):
     printed, page = lab()
-    assert "Made your own copy" in printed and "waiting" not in printed + page
+    assert "Making your own copy" in printed and "waiting" not in printed + page
     assert f"**Begin with** [1.1 About retraces]({mine.lesson})" in page
     mine.edit("exercise", ANSWER, printed="Correct.\n")
     mine.insert("start", mine.cell("m-own", "My plan"), "start_here.ipynb")
@@ -48,7 +48,7 @@ def test_lab_makes_the_copy_once_and_says_when_an_update_waits(course, mine, lab
     assert "“Do center”, in [1.2" in page
 
     course.edit("example", "print(x + 1)")
-    assert all("An update is waiting, for 1 notebook" in text for text in lab())
+    assert all("An update is waiting" in text for text in lab())
     assert "print(x + 1)" not in mine.sources()
     run("update", course)  # the clone stands for its copy
     assert "waiting" not in "".join(lab()) and "print(x + 1)" in mine.sources()
@@ -68,12 +68,9 @@ def test_work_in_the_clone_is_carried_over_and_outlives_the_pull(
     course, mine, git, lab, run, printed
 ):
     course.edit("exercise", ANSWER, printed=printed)
-    course.write("notebooks/01_first/data.csv", "1,2")
     before = course.files(hidden=False)
     assert "git stash" in lab()[0]
-    assert before.items() <= course.files().items() and before.items() <= (
-        mine.files().items()
-    )
+    assert before.items() <= course.files().items() and mine.cells() == course.cells()
     mine.edit("exercise", better := ANSWER.replace("42", "43"))
     assert not lab()[0]  # it is carried once
 
@@ -98,7 +95,7 @@ def test_work_is_recovered_from_a_stash_that_left_conflict_markers(
 ):
     course.edit("exercise", ANSWER)
     git("stash")
-    course.edit("exercise", "answer = None")
+    course.edit("exercise", ANSWER.replace("42", "None"))
     git("commit", "-am", "Second")
     git("stash", "pop", check=False)
     assert "<<<<<<<" in course.read(course.lesson)

@@ -9,11 +9,10 @@ from pathlib import Path
 import nbformat
 import pytest
 
-from jaxguide.workspace.course import read_course
-from jaxguide.workspace.editions import Edition, line_digests
-from jaxguide.workspace.merge_cells import merge_cells
-from jaxguide.workspace.merge_lines import merge_lines
-from jaxguide.workspace.notebooks import serialize, source
+from jaxguide.course import read_course
+from jaxguide.course.cells import source
+from jaxguide.workspace.merge_cells import Merge
+from jaxguide.workspace.merge_files import merge
 from jaxguide.workspace.update import update
 
 serial = itertools.count()
@@ -68,27 +67,23 @@ def test_cells_through_three_editions(seed, folder_at):
         for _ in range(3):
             mine = change(rng, mine, "reader", cell, rng.randrange(7))
             new = change(rng, old, "course", cell, rng.randrange(1, 7))
-            base = Edition.of("a.ipynb", serialize(notebook(old)))
-            merged, remarks = merge_cells(base, notebook(mine), notebook(new))
-            cells = merged["cells"]
+            cells, remarks = Merge(old, mine, new).run()
 
-            for typed in (c for c in mine if "reader_" in source(c)):
-                twins = [c for c in cells if source(c) == source(typed)]
-                assert typed.get("outputs") in [c.get("outputs") for c in twins]
+            kept = iter((source(c), c.get("outputs")) for c in cells)
+            typed = [
+                (source(c), c.get("outputs")) for c in mine if "reader_" in source(c)
+            ]
+            assert all(one in kept for one in typed)  # all of them, and in order
             assert lines_of(new) - lines_of(old) <= lines_of(cells)
-            ids, order = [c["id"] for c in cells], [c["id"] for c in new]
+            ids = [c["id"] for c in cells]
             assert len(set(ids)) == len(ids)
-            assert [i for i in ids if i in order] == [i for i in order if i in ids]
             notes = [sum("jaxguide" in source(c) for c in x) for x in (cells, mine)]
             assert notes[0] - notes[1] == len(remarks)
-            again, remarks = merge_cells(base, merged, notebook(new))
-            assert again == merged and not remarks
-            assert merge_cells(base, notebook(old), notebook(new)) == (
-                notebook(new),
-                [],
-            )
+            again, remarks = Merge(new, cells, new).run()
+            assert [*map(source, again)] == [*map(source, cells)] and not remarks
+            assert Merge(old, old, new).run() == (new, [])
             mine, old = cells, new
-        nbformat.validate(nbformat.from_dict(merged))
+        nbformat.validate(nbformat.from_dict(notebook(cells)))
 
 
 def test_lines():
@@ -108,7 +103,7 @@ def test_lines():
     for _ in range(500):
         old = [rng.choice(["", "same", f"old {n}"]) for n in range(12)]
         mine, theirs = edited(old, "reader"), edited(old, "course")
-        merged = merge_lines(line_digests(text(old)), text(mine), text(theirs))
+        merged, _ = merge("a.py", text(old), text(mine), text(theirs))
         if old in (mine, theirs):
             assert merged == text(theirs if mine == old else mine)
         elif merged is not None:
@@ -134,7 +129,7 @@ def test_stopping_at_any_write_changes_nothing_in_the_end(
 
     work(copy, "reader")
     work(course, "course")
-    course.save(course.cells(), "notebooks/02_second/02_new.ipynb")
+    course.add_lesson("notebooks/02_second/02_new.ipynb", course.cells())
     second = read_course()
     course.edit("example", "print('third')", name=lessons[2])
     course.edit("m-title", "# Third", name=lessons[2])

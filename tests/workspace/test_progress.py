@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -14,6 +15,7 @@ from jupyter_client.manager import AsyncKernelManager
 from nbclient import NotebookClient
 
 from jaxguide import check
+from jaxguide.course.cells import is_solution
 from jaxguide.workspace import attempts
 
 ROOT = Path(__file__).parents[2]
@@ -49,7 +51,7 @@ def test_the_json_has_every_exercise_of_the_real_course(run, tmp_path):
             if "solution" in cell["metadata"].get("tags", []):
                 source = "".join(cell["source"])
                 solutions += re.findall(r'check\(\s*"([\w.]+)"', source)[-1:]
-                assert attempts.is_solution(source, solutions[-1])
+                assert is_solution(source, solutions[-1])
     released = json.loads((ROOT / "tests/released/interface.json").read_bytes())
     assert names == solutions and set(released["exercises"]) <= set(names)
 
@@ -57,7 +59,7 @@ def test_the_json_has_every_exercise_of_the_real_course(run, tmp_path):
 def test_a_kernel_records_only_the_readers_own_pass(tmp_path, run, solved):
     """In a folder as the first release made it, from a lesson's scratch folder."""
     folder = tmp_path / "notebooks" / "02_basics_xla"
-    folder.mkdir(parents=True)
+    shutil.unpack_archive(ROOT / "tests/released/course.zip", tmp_path)
     nothing = f"assert not os.path.exists({str(tmp_path / '.jaxguide/solved')!r})"
     cells = [
         "import os; os.chdir(os.sep)",
@@ -129,8 +131,17 @@ def test_next_follows_the_reader_and_an_update_does_not_move_them(course, copy, 
     assert "Next: Do retraces" in run("progress", copy)
 
 
-def test_damaged_and_newer_records_are_named(copy, run):
+def test_credit_from_a_saved_output_outlasts_the_output(copy, solved):
+    stripped = copy.cells()
+    copy.edit("exercise", printed="Correct.\n")
+    assert solved(copy) == ["compiling.retraces"]
+    copy.save(stripped)
+    assert solved(copy) == ["compiling.retraces"]
+
+
+def test_a_damaged_record_loses_nothing_and_a_newer_one_is_named(copy, run, solved):
     copy.write(".jaxguide/solved/compiling.center.json", "{")
-    assert "compiling.center.json is damaged" in run("progress", copy)
-    copy.write(".jaxguide/solved/compiling.center.json", '{"version": 2}')
+    copy.write(".jaxguide/place.json", "{")
+    assert solved(copy) == ["compiling.center"]
+    copy.write(".jaxguide/place.json", '{"version": 2}')
     assert "newer jaxguide" in run("progress", copy, code=1)

@@ -1,4 +1,7 @@
-"""Updating a folder from the first release, which holds no record of its origin."""
+"""Updating the folders of releases 0.1 and 0.2, which hold no text to merge against.
+
+The archives are what each release's `jaxguide new` wrote. They are never edited.
+"""
 
 import json
 import subprocess
@@ -10,21 +13,17 @@ import nbformat
 import pytest
 
 from jaxguide import run_python
-from jaxguide.workspace.editions import Edition, released
 
-ZIP = Path(__file__).parents[1] / "released" / "course.zip"
+RELEASED = Path(__file__).parents[1] / "released"
 LESSON = "notebooks/02_basics_xla/02_jit_and_xla.ipynb"
+SCRIPT = "notebooks/08_training/train.py"
 
 
-@pytest.fixture
-def old(tmp_path, folder_at):
-    with zipfile.ZipFile(ZIP) as archive:
+@pytest.fixture(params=["course.zip", "course-0.2.zip"])
+def old(request, tmp_path, folder_at):
+    with zipfile.ZipFile(RELEASED / request.param) as archive:
         archive.extractall(tmp_path / "old")
     return folder_at(tmp_path / "old")
-
-
-def test_the_packages_record_is_of_that_release(old):
-    assert released() == {n: Edition.of(n, text) for n, text in old.files().items()}
 
 
 def test_untouched_it_becomes_todays_course_without_jax(old, run, tmp_path, folder_at):
@@ -36,12 +35,26 @@ def test_untouched_it_becomes_todays_course_without_jax(old, run, tmp_path, fold
     printed = subprocess.check_output([sys.executable, "-c", script, str(old)])
     assert b"is up to date" in printed and b"Please look" not in printed
     run("new", tmp_path / "new")
-    assert old.files(hidden=False) == folder_at(tmp_path / "new").files(hidden=False)
+    ours, new = old.files(hidden=False), folder_at(tmp_path / "new").files(hidden=False)
+    del ours["start_here.ipynb"], new["start_here.ipynb"]
+    assert new.items() <= ours.items()
+
+
+@pytest.mark.parametrize("old", ["course-0.2.zip"], indirect=True)
+def test_progress_an_edited_script_and_backups_come_through(old, run):
+    old.replace(SCRIPT, "option(600,", "option(900,")
+    old.write(".jaxguide/before/old.ipynb", "a token")
+    assert "look" not in run("update", old)
+    assert "option(900," in old.read(SCRIPT) and "jax==" in old.read(SCRIPT)
+    assert "Solved 1 of" in run("progress", old)
+    assert old.read(".jaxguide/before/.gitignore") == "*\n"
 
 
 def test_every_answer_note_and_edit_survives(old, run):
     typed = {}
-    for name in (name for name in old.files() if name.endswith(".ipynb")):
+    for name in (
+        name for name in old.files() if name.endswith(".ipynb") and "/" in name
+    ):
         cells = old.cells(name)
         for number, cell in enumerate(cells):
             if number % 7 == 1 or cell["metadata"].get("tags") == ["exercise"]:
@@ -49,12 +62,13 @@ def test_every_answer_note_and_edit_survives(old, run):
         cells.insert(5, old.cell("m-own", "My note: # mine"))
         old.save(cells, name)
         typed[name] = {text for text in old.sources(name) if "# mine" in text}
-    assert "both versions are kept" in run("update", old)
+    assert "you and the course both changed" in run("update", old)
     for name, texts in typed.items():
         assert texts <= set(old.sources(name))
         nbformat.validate(json.loads((old / name).read_bytes()))
 
 
+@pytest.mark.parametrize("old", ["course.zip"], indirect=True)
 def test_a_worked_in_folder_still_builds(old, run):
     """One lesson runs. To save minutes, the others keep only their prose."""
     answer = "def f(x, k, scale):\n    return scale * jnp.sort(x)[-k:].mean()\n"
@@ -66,7 +80,6 @@ def test_a_worked_in_folder_still_builds(old, run):
     old.write("_toc.yml", old.read("_toc.yml") + "      - file: notes\n")
     old.replace("_config.yml", "JAX Field Guide\n", "My Field Guide\n")
     (old / "notebooks/04_optimizers/02_schedules.ipynb").unlink()
-    old.replace("_toc.yml", "      - file: notebooks/04_optimizers/02_schedules\n", "")
     run("update", old)
     for name in old.files(hidden=False):
         if name.endswith(".ipynb") and name != LESSON:

@@ -24,7 +24,8 @@ def test_corrections_arrive_and_work_stays(course, copy, run):
     course.write("notebooks/01_first/figures/a.svg", "<svg>two</svg>\n")
 
     printed = run("update", copy)
-    assert "Updated 1 notebook and 1 other file." in printed and "look" not in printed
+    assert f"Updated {copy.lesson}\nAdded or updated 1 of the diagrams." in printed
+    assert SECOND not in printed and "look" not in printed
     assert copy.sources()[2:5] == ["print(x + 1)", "print(2 * x)", "More."]
     outputs = {c["id"]: o["text"] for c in copy.cells() for o in c.get("outputs", [])}
     assert outputs == {"setup": ["still true\n"], "exercise": ["Correct.\n"]}
@@ -40,14 +41,14 @@ def test_where_both_changed_a_cell_both_survive_and_the_right_one_wins(
     copy.edit("setup", "x = 'mine'")
     copy.edit("exercise", ANSWER)
     course.edit("setup", "x = 'new'")
-    course.edit("exercise", "answer = None")
+    course.edit("exercise", blank := ANSWER.replace("42", "None"))
     printed = run("update", copy)
-    assert "cell 3: you and the course both changed it" in printed
+    assert "cell 3: you and the course both changed this cell" in printed
     assert "cell 9: you and" in printed and copy.lesson in printed
     cells, sources = copy.cells(), copy.sources()
     assert sources[2:4] == ["x = 'mine'", "x = 'new'"] and "both" in sources[1]
     assert "skip-execution" in cells[2]["metadata"]["tags"]
-    assert sources[6::2] == ["answer = None", ANSWER]
+    assert sources[6::2] == [blank, ANSWER]
     assert cells[8]["metadata"]["tags"] == ["exercise"]
 
     course.edit("setup", "x = 'newer'")  # settled once, it is not raised again
@@ -55,17 +56,14 @@ def test_where_both_changed_a_cell_both_survive_and_the_right_one_wins(
     assert copy.sources()[2:4] == ["x = 'mine'", "x = 'newer'"]
 
 
-def test_a_cell_that_needs_a_removed_name_is_set_aside_with_the_old_code(
-    course, copy, run
-):
-    copy.insert("example", copy.cell("own1", "%time turn = tau * x"))
+def test_a_cell_stays_while_the_readers_code_needs_what_it_defined(course, copy, run):
+    copy.insert("example", copy.cell("own1", "turn = tau * x"))
     copy.insert("own1", copy.cell("own2", "print(turn)"))
-    copy.insert("own2", copy.cell("own3", "tau = 6\nprint([tau * x for n in 'ab'])"))
     course.edit("setup", "x = 1")
-    assert "cell 5: it uses `tau`, which the lesson no longer" in run("update", copy)
-    assert "from math import tau" in copy.sources()[3]
-    skipped = [c["id"] for c in copy.cells() if "skip-execution" in str(c["metadata"])]
-    assert skipped == ["own1", "own2"]
+    assert "cell 3: the course changed this cell, but your own" in run("update", copy)
+    assert copy.sources()[2:4] == ["from math import tau\nx = 1", "x = 1"]
+    exec("\n".join(copy.sources()[2:7]), names := {})
+    assert names["turn"] > 6 and "skip-execution" not in str(copy.cells())
 
 
 def test_the_courses_new_folds_arrive_beside_the_readers_tags(course, copy, run):
@@ -134,7 +132,9 @@ def test_a_damaged_notebook_is_named_and_the_rest_go_on(
 def test_a_renamed_lesson_stays_the_readers_and_the_original_returns(course, copy, run):
     copy.edit("exercise", ANSWER)
     (copy / copy.lesson).rename(copy / "notebooks/01_first/mine.ipynb")
-    assert f"Restored {copy.lesson}" in run("update", copy)
+    printed = run("update", copy)
+    assert f"Restored {copy.lesson}" in printed
+    assert "your work is in notebooks/01_first/mine.ipynb" in printed
     assert copy.sources() == course.sources()
     assert ANSWER in copy.sources("notebooks/01_first/mine.ipynb")
 
@@ -142,7 +142,7 @@ def test_a_renamed_lesson_stays_the_readers_and_the_original_returns(course, cop
 def test_a_readers_file_with_a_new_lessons_name_is_not_merged(course, copy, run):
     name = "notebooks/01_first/03_new.ipynb"
     copy.save([copy.cell("own", "mine = 1")], name)
-    course.save(course.cells(), name)
+    course.add_lesson(name, course.cells())
     assert "beside it as 03_new.ipynb.new" in run("update", copy)
     assert copy.sources(name) == ["mine = 1"]
 
@@ -163,9 +163,8 @@ def test_text_merges_by_line_and_a_clash_keeps_both_files(course, copy, run):
 OWN_PAGES = {
     "in the same place": lambda text: text + "      - file: notes  # mine\n",
     "in a part": lambda t: t + "  - caption: Mine\n    chapters:\n    - file: notes",
-    "rewritten": lambda text: yaml.dump(yaml.safe_load(text + "      - file: notes")),
-    "in place of a lesson": lambda t: t.replace(
-        "notebooks/01_first/02_center", "notes"
+    "among the lessons": lambda t: t.replace(
+        "02_center", "02_center\n      - file: notes"
     ),
 }
 
@@ -186,36 +185,25 @@ def test_the_contents_list_every_lesson_and_the_readers_pages(course, copy, run,
     assert set(mine.splitlines()) <= set(copy.read("_toc.yml").splitlines())
 
 
-def test_contents_that_use_a_pattern_need_no_new_entry(course, copy, run):
-    copy.replace(
-        "_toc.yml",
-        "file: notebooks/02_second/01_top_mean",
-        "glob: notebooks/02_second/*",
-    )
-    mine = copy.read("_toc.yml")
-    new = "      - file: notebooks/02_second/02_b\n"
-    course.write("_toc.yml", course.read("_toc.yml") + new)
-    assert "look" not in run("update", copy) and copy.read("_toc.yml") == mine
-
-
-def test_contents_that_cannot_be_extended_or_read_are_left(course, copy, run):
+def test_contents_that_were_rewritten_are_left(course, copy, run):
     course.replace("_toc.yml", "02_center", "02_center\n      - file: extra")
-    brackets = json.dumps(yaml.safe_load(copy.read("_toc.yml")))
-    copy.write("_toc.yml", "parts: [")
-    assert "_toc.yml was left alone: its YAML breaks" in run("update", copy, code=1)
-    copy.write("_toc.yml", brackets)
+    copy.write(
+        "_toc.yml", brackets := json.dumps(yaml.safe_load(copy.read("_toc.yml")))
+    )
     assert "beside it as _toc.yml.new" in run("update", copy)
     assert copy.read("_toc.yml") == brackets
 
 
 def test_lost_damaged_and_newer_records(course, copy, run):
     copy.edit("exercise", ANSWER)
-    copy.replace(".jaxguide/origin.json", '"version": 1', '"version": 2')
+    copy.replace(".jaxguide/origin.json", '"version": 2', '"version": 3')
     assert "newer jaxguide" in run("update", copy, code=1)
     copy.write(".jaxguide/origin.json", '{"version": 1, "files": [')
     assert "origin.json is damaged" in run("update", copy, code=1)
     shutil.rmtree(copy / ".jaxguide")
     before = copy.sources()
+    assert "not a copy" in run("update", copy, code=1)
+    run("new", copy)  # as advised
     assert "look" not in run("update", copy) and copy.sources() == before
 
 

@@ -4,6 +4,7 @@ import hashlib
 import json
 import os
 import platform
+import re
 import subprocess
 import sys
 import tempfile
@@ -20,9 +21,11 @@ from jaxguide.book.inputs import PACKAGE
 from jaxguide.book.kernel import REPORT
 from jaxguide.book.lessons import Lesson
 from jaxguide.cards.installing import installed_packages
+from jaxguide.helpers.files import write
 from jaxguide.helpers.machine import usable_cores
 
 _SETTINGS = ("JAX_", "XLA_", "CUDA_VISIBLE_DEVICES", "HF_HUB_OFFLINE")
+_IMPORT = re.compile(r"(?:from|import) jaxguide\.([\w.]+)(?: import (\([^)]*|.*))?")
 _PROBE = """
 import json
 from importlib.metadata import distributions
@@ -56,15 +59,28 @@ def describe_environment() -> list[str]:
     return [*json.loads(probe.stdout.splitlines()[-1]), *machine, *settings]
 
 
-def _package_files(lesson: Lesson) -> list[Path]:
-    """What every lesson imports, and the parts that this one declares."""
-    patterns = ["*.py", "helpers/*.py", "exercises/*.py"]
-    if lesson.needs.uses is None:
-        patterns += ["**/*.py", "**/*.toml", "**/*.json"]
-    for part in lesson.needs.uses or ():
-        patterns += [f"{part}.py", f"{part}/**/*"]
+def _matching(*patterns: str) -> list[Path]:
     files = {path for pattern in patterns for path in PACKAGE.glob(pattern)}
-    return sorted(p for p in files if p.is_file() and "__pycache__" not in p.parts)
+    return [p for p in files if p.is_file() and "__pycache__" not in p.parts]
+
+
+def _imported_by(path: Path) -> Iterator[Path]:
+    text = path.read_text(encoding="utf-8") if path.suffix == ".py" else ""
+    for module, names in _IMPORT.findall(text):
+        module = module.replace(".", "/")
+        for name in ["", *(f"/{name}" for name in re.findall(r"\w+", names))]:
+            yield from _matching(f"{module}{name}.py", f"{module}{name}/__init__.py")
+
+
+def package_files(lesson: Lesson) -> list[Path]:
+    """What every lesson imports, and the parts that this one declares or imports."""
+    common = _matching("*.py", "helpers/*.py", "exercises/*.py")
+    if lesson.needs.uses is None:
+        return sorted(_matching("**/*.py", "**/*.toml", "**/*.json", "**/*.txt"))
+    files = [f for x in lesson.needs.uses for f in _matching(f"{x}.py", f"{x}/**/*")]
+    for path in files:
+        files += set(_imported_by(path)) - {*files, *common}
+    return sorted({*files, *common})
 
 
 class Cache:
@@ -80,7 +96,7 @@ class Cache:
     def _key(self, lesson: Lesson) -> str:
         facts = [str(self._root), self._environment, lesson.code, lesson.needs.alone]
         digest = hashlib.sha256(json.dumps(facts).encode())
-        for path in _package_files(lesson):
+        for path in package_files(lesson):
             digest.update(path.read_bytes())
         return digest.hexdigest()
 
@@ -107,10 +123,4 @@ class Cache:
         if told.get("prefix") == sys.prefix:  # a test may have run another's kernel
             files = inputs.opened(told["opened"], self._root, start) | files
             run.metadata.update(key=key, inputs=files)
-            self._store(self._path(lesson), run)
-
-    def _store(self, path: Path, run: NotebookNode) -> None:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(f".{os.getpid()}.partial")
-        partial.write_text(json.dumps(run), encoding="utf-8")
-        partial.replace(path)
+            write(self._path(lesson), json.dumps(run).encode())

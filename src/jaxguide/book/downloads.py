@@ -13,10 +13,12 @@ from sphinx.application import Sphinx
 
 from jaxguide import versions
 from jaxguide.book.address import site_url
-from jaxguide.book.contents import table_of_contents
+from jaxguide.book.contents import read_text, table_of_contents
 from jaxguide.book.inputs import PACKAGE
 from jaxguide.book.lessons import Lesson, read_lesson
 from jaxguide.book.wheel import VERSION, WHEEL, write_wheel
+from jaxguide.course import linked_files
+from jaxguide.course.reference import filled
 
 # A module, its name for pip, and other words that show that a lesson needs it.
 # PyTorch is left to `require`, since the right build depends on the machine.
@@ -101,6 +103,8 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
     shutil.copyfile(versions.TESTED, out / versions.TESTED.name)
     for name, file in table_of_contents(root).items():
         if file != f"{name}.ipynb":
+            if (handed_out := out / "_sources" / file).is_file():
+                handed_out.write_text(filled(read_text(root, file)), encoding="utf-8")
             continue
         lesson = read_lesson(root, name)
         if lesson.needs.uses is None:  # a reader's own notebook is handed out as it is
@@ -108,11 +112,10 @@ def _write_downloads(app: Sphinx, error: Exception | None) -> None:
         (out / "_sources" / file).parent.mkdir(parents=True, exist_ok=True)
         nbformat.write(standalone(lesson, site), out / "_sources" / file)
         prose = "\n".join(cell.source for cell in lesson.notebook.cells)
-        for linked in re.findall(r"\]\(((?:figures/)?[\w-]+\.(?:svg|py))\)", prose):
-            source = (root / name).parent / linked
-            target = out / source.relative_to(root)
-            target.parent.mkdir(exist_ok=True)
-            shutil.copyfile(source, target)
+        for linked in linked_files(name, prose):
+            if linked.endswith((".svg", ".py")) and (root / linked).is_file():
+                (out / linked).parent.mkdir(parents=True, exist_ok=True)
+                shutil.copyfile(root / linked, out / linked)
 
 
 def setup(app: Sphinx) -> dict[str, Any]:

@@ -18,10 +18,10 @@ from sphinx.config import Config
 from sphinx.search.en import js_porter_stemmer
 
 from jaxguide.book.pages import prepared_pages
+from jaxguide.course.outline import lesson_number
 from jaxguide.errors.browser import browser_data
 from jaxguide.errors.catalogue import FOLDER, Entry, areas
 from jaxguide.errors.index import CATALOGUE_SCRIPT, PASTE_BOX, render_area
-from jaxguide.workspace.outline import lesson_number
 
 
 def _front_page(app: Sphinx) -> str | None:

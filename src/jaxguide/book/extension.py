@@ -15,7 +15,7 @@ from sphinx.environment import BuildEnvironment
 from jaxguide.book.address import COLAB_BRANCH, repository_url
 from jaxguide.book.lock import take_turn
 from jaxguide.book.pages import prepared_pages
-from jaxguide.workspace.outline import lesson_number
+from jaxguide.course.outline import lesson_number
 
 _HERE = Path(__file__).parent
 
@@ -86,7 +86,7 @@ def _drop_repeated_scripts(
 
 
 def setup(app: Sphinx) -> dict[str, Any]:
-    for part in ("error_pages", "search", "downloads"):
+    for part in ("error_pages", "search", "downloads", "sweep"):
         app.setup_extension(f"jaxguide.book.{part}")
     app.connect("config-inited", _add_own_files)
     app.connect("doctree-read", _number_title, priority=400)  # before titles are listed

@@ -11,11 +11,14 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
+from jaxguide.helpers.scratch import TEMPORARY
+
 REPORT = "JAXGUIDE_REPORT"  # names the file in which to list what the kernel opens
 _OPENING = frozenset({"open", "os.listdir", "os.scandir", "sqlite3.connect"})
 
 
 def load_ipython_extension(shell: Any) -> None:
+    os.environ.update(TEMPORARY)
     if report := os.environ.pop(REPORT, None):
         _report_opened_files(shell, Path(report))
     _leave_quickly(shell)

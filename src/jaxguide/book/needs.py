@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from jaxguide.book import BookError
-from jaxguide.workspace import course_folder
+from jaxguide.course import course_folder
 
 VERSION = 1
 

@@ -1,6 +1,5 @@
 """The text that Sphinx reads in place of each lesson and each generated page."""
 
-import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -15,11 +14,11 @@ from jaxguide.book.schedule import run_lessons, worker_count
 from jaxguide.book.status import render_status
 from jaxguide.book.tidy import tidy_outputs
 from jaxguide.book.wheel import WHEEL
+from jaxguide.course.reference import PLACE
 from jaxguide.errors.index import render_index
 from jaxguide.phrasebook import render_phrasebook
 from jaxguide.versions import TESTED
 
-_PLACEHOLDER = re.compile(r"<!-- generated: ([\w-]+) -->")
 _prepared: dict[Path, dict[str, str]] = {}
 
 
@@ -51,7 +50,7 @@ def prepare_pages(root: Path, rerun: bool = False) -> dict[str, str]:
         "phrasebook": lambda _: render_phrasebook(),
     }
     for name, text in prose.items():  # before the lessons, which take minutes
-        if unknown := set(_PLACEHOLDER.findall(text)) - set(generators):
+        if unknown := set(PLACE.findall(text)) - set(generators):
             raise BookError(
                 f"{files[name]} asks for <!-- generated: {min(unknown)} -->, but only "
                 f"these can be generated: {', '.join(generators)}."
@@ -62,7 +61,7 @@ def prepare_pages(root: Path, rerun: bool = False) -> dict[str, str]:
 
     pages = {x.name: _lesson_page(x, executed[x.name], root) for x in lessons}
     for name, text in prose.items():
-        parts = _PLACEHOLDER.split(text)  # every second part is a generator's name
+        parts = PLACE.split(text)  # every second part is a generator's name
         if len(parts) > 1:
             parts[1::2] = [generators[part](name) for part in parts[1::2]]
             pages[name] = "".join(parts)

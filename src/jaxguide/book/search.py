@@ -62,6 +62,7 @@ def _write_index(app: Sphinx, error: Exception | None) -> None:
     digest = hashlib.sha256("".join([_LEFT_OUT, *found]).encode()).hexdigest()
     if not found or (stamp.is_file() and stamp.read_text(encoding="utf-8") == digest):
         return
+    vars(app)["jaxguide_sweeper"].clear("pagefind")  # it names its files by their text
     with tempfile.TemporaryDirectory() as folder:
         for number, record in enumerate(found):
             Path(folder, f"{number}.html").write_text(record, encoding="utf-8")

@@ -10,7 +10,7 @@ from importlib.metadata import distribution
 from pathlib import Path
 
 from jaxguide.book.inputs import PACKAGE
-from jaxguide.workspace.course import read_course
+from jaxguide.course import IN_THE_WHEEL, read_course
 
 _INSTALLED = distribution("jax-field-guide")
 VERSION = _INSTALLED.version
@@ -22,11 +22,12 @@ def _contents() -> dict[str, bytes]:
     files = {}
     for path in sorted(PACKAGE.rglob("*")):
         name = path.relative_to(PACKAGE.parent)
-        if path.is_file() and not {"__pycache__", "course"} & set(name.parts):
+        left_out = "__pycache__" in name.parts or name.is_relative_to(IN_THE_WHEEL)
+        if path.is_file() and not left_out:
             files[name.as_posix()] = path.read_bytes()
     for page, file in read_course().items():
         if file.published is not None:  # never a reader's answers
-            files[f"jaxguide/course/{page}"] = file.published
+            files[f"{IN_THE_WHEEL}/{page}"] = file.published
     for about in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
         text = _INSTALLED.read_text(about) or ""
         files[f"{_STEM}.dist-info/{about}"] = text.encode()

@@ -14,8 +14,6 @@ PASTE_BOX = 'id="paste-box"'
 CATALOGUE_SCRIPT = "_static/error-catalogue.js"
 # A lesson's name as the reader sees it, and its address, if this copy has the lesson.
 LessonLink = Callable[[Entry], tuple[str, str | None]]
-# Where a title spells the id, the first release had a number for the second anchor.
-_NUMBERED = {"both-branches-run": "id1"}
 
 _HOW_TO_READ = """\
 <details><summary>How to read an entry</summary>
@@ -87,18 +85,15 @@ def render_area(area: Area, front_page: str, lesson_link: LessonLink) -> str:
 
 
 def _topic(area: Area, folder: str) -> str:
-    """Links to an area's entries. They carry the anchors that the entries once had."""
+    """Links to an area's entries."""
     page = f"{folder}/{area.name}.html"
     lines = [
-        f'<details class="topic" id="{make_id(area.title)}">',
+        '<details class="topic">',
         f"<summary>{escape(area.title)} ({len(area.entries)})</summary>",
         f'<p><a href="{page}">Read them all</a>, or choose one:</p><ul>',
     ]
     for entry in area.entries:
-        slug = _NUMBERED.get(entry.id) or make_id(entry.title)
-        item = "<li>" if slug == entry.id else f'<li id="{slug}">'
-        link = f'<a id="{entry.id}" href="{page}#{entry.id}">{escape(entry.title)}</a>'
-        lines.append(f"{item}{link}</li>")
+        lines.append(f'<li><a href="{page}#{entry.id}">{escape(entry.title)}</a></li>')
     return "\n".join([*lines, "</ul></details>"])
 
 

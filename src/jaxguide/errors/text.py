@@ -25,14 +25,14 @@ _TO_SPACES = bytes(byte if byte in _KEPT else 32 for byte in range(256))
 # Patterns and their replacements, in order. The paste box applies them too, so each
 # must mean the same in JavaScript.
 CLEANING = (
-    (r"\x00", ""),  # UTF-16 with no mark, as WSL and PowerShell's >> put in a log
     (r"\\(?:u001b|x1b|033)", "\x1b"),
     (r"\^\[", "\x1b"),  # apart, because a fixed start is found many times faster
     ("␛", "\x1b"),
     ("←", "\x1b"),
     (r"\x1b(?:\[[0-9;?]{0,40}[A-Za-z]|\(B)", ""),  # colours
     (r"\[[0-9][0-9;]{0,20}m", ""),
-    (r"\\(?:r\\)?n", "\n"),
+    # An escaped new line, but not the start of a name in a path: equinox\nn\_linear.py
+    (r"\\(?:r\\)?n(?![0-9A-Za-z_.\\-]{0,200}\.(?:pyd?|dll|exe|ipynb)\b)", "\n"),
     (r"\r", "\n"),
     (r"&(?:#x?[0-9a-f]{2,5}|quot|apos|lt|gt|amp|nbsp);", " "),
 )

@@ -1,47 +1,12 @@
 """Run a script from the page in a new Python process."""
 
-import atexit
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
-
-
-def _reader_is_present() -> bool:
-    """Jupyter's front ends offer a cell the keyboard. Builds and tests do not."""
-    shell = sys.modules["IPython"].get_ipython() if "IPython" in sys.modules else None
-    request = getattr(shell, "parent_header", {})
-    return bool(request.get("content", {}).get("allow_stdin"))
-
-
-_scratch_folders: list[Path] = []
-
-
-def scratch_folder(*, reuse: bool = False) -> Path:
-    """Move into a new, empty temporary folder.
-
-    After it, `%%writefile train.py` and relative paths leave nothing beside the
-    notebook. With `reuse`, a second call returns to the first call's folder, so a cell
-    can be run again without losing the files that later cells need.
-
-    The folder is deleted when this Python exits, except in a notebook that a person is
-    running, who may have saved something of their own there.
-    """
-    if not (reuse and _scratch_folders and _scratch_folders[-1].is_dir()):
-        _scratch_folders.append(Path(tempfile.mkdtemp(prefix="jaxguide-")).resolve())
-        if not _reader_is_present():
-            atexit.register(_remove, _scratch_folders[-1])
-    os.chdir(_scratch_folders[-1])
-    return _scratch_folders[-1]
-
-
-def _remove(folder: Path) -> None:
-    os.chdir(folder.parent)  # Windows cannot delete the current folder
-    shutil.rmtree(folder, ignore_errors=True)
 
 
 class Child:

@@ -1,4 +1,4 @@
-"""Errors that a notebook shows as a message, with no traceback through our frames."""
+"""Errors that a notebook or a command shows as a message, with no traceback."""
 
 import textwrap
 

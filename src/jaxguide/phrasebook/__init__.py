@@ -3,6 +3,6 @@
 Nothing here imports either framework. tests/test_phrasebook.py runs the pairs.
 """
 
-from jaxguide.phrasebook.page import render_phrasebook
+from jaxguide.phrasebook.page import render_phrasebook, render_plain_phrasebook
 
-__all__ = ["render_phrasebook"]
+__all__ = ["render_phrasebook", "render_plain_phrasebook"]

@@ -33,6 +33,15 @@ def render_phrasebook() -> str:
     )
 
 
+def render_plain_phrasebook() -> str:
+    """The same, with each pair's sides one above the other, and no HTML to lay out."""
+    page = render_phrasebook().partition("</style>")[2]
+    page = re.sub(r'<div class="phrase-label">(\w+)</div>', r"\1:", page)
+    page = re.sub(r"</?div[^>]*>", "", page)
+    page = re.sub(r"\[([^]]+)\]\(#[\w-]+\)", r"\1", page)  # viewers differ on anchors
+    return re.sub(r"\n{4,}", "\n\n", page).strip()
+
+
 def _section(section: Section) -> str:
     parts = [f"## {section.title}", section.intro]
     if section.first != Code():

@@ -17,7 +17,7 @@ from jaxguide import versions
 from jaxguide.helpers.sentences import Sentence
 
 _ALWAYS = ("jax", "jaxlib", "numpy", "scipy", "psutil")
-_FOR_JAXGUIDE = ("pyyaml", "tomli", "webencodings")
+_FOR_JAXGUIDE = ("merge3", "pyyaml", "tomli", "webencodings")
 # Colab depends on its own builds of these, and anyone's PyTorch suits their machine.
 _LEFT_ALONE = ("ipykernel", "ipython", "torch")
 _TRY = "import sys; from jaxguide.doctor.trials import run; run(sys.argv[1:])"

@@ -3,63 +3,50 @@
 from itertools import count
 from pathlib import Path
 
-from jaxguide.workspace.editions import History, digest, released, write_origin
-from jaxguide.workspace.folder import RECORDS, write
+from jaxguide.course.notebooks import digest
+from jaxguide.helpers.files import write
+from jaxguide.workspace.folder import BACKUPS
+from jaxguide.workspace.origin import Origin
 from jaxguide.workspace.plan import Step
-
-BACKUPS = f"{RECORDS}/before"
-
-
-def _write_beside(path: Path, content: bytes) -> Path:
-    names = (path.with_name(f"{path.name}.new{n if n > 1 else ''}") for n in count(1))
-    free = next(p for p in names if not p.exists() or p.read_bytes() == content)
-    write(free, content)
-    return free
 
 
 def _back_up(copy: Path, name: str, content: bytes) -> None:
-    if name not in released() or released()[name].file != digest(content):
-        path = copy / BACKUPS / name
-        write(path.with_stem(f"{path.stem}.{digest(content)}"), content)
+    path = copy / BACKUPS / name
+    write(path.with_stem(f"{path.stem}.{digest(content)}"), content, like=copy / name)
 
 
-def _do(copy: Path, step: Step) -> bool:
-    """False if the file has been saved since the step was planned."""
-    path = copy / step.name
+def _do(origin: Origin, step: Step) -> None:
+    path = origin.copy / step.name
     for content in step.beside:
-        step.remarks.append(
-            "you and the course both changed it; yours is as it was, and the course's "
-            f"is beside it as {_write_beside(path, content).name}"
-        )
+        names = (Path(f"{path}.new{n if n > 1 else ''}") for n in count(1))
+        free = next(p for p in names if not p.exists() or p.read_bytes() == content)
+        write(free, content)
+        step.remarks.append(f"yours is kept; the course's is beside it as {free.name}")
     if step.after is not None and step.after != step.before:
         if step.before is not None:
-            _back_up(copy, step.name, step.before)
+            _back_up(origin.copy, step.name, step.before)
         if (path.read_bytes() if path.exists() else None) != step.before:
-            return False
+            raise OSError(0, "it was saved during the update")
         write(path, step.after)
-    return True
+    if step.file.published is not None:
+        # A clash is raised once: later merges start from this edition.
+        known = [] if step.beside else origin.files.get(step.name, [])
+        new = digest(step.file.published)
+        origin.files[step.name] = [*(old for old in known if old != new), new]
+    if step.carried:
+        origin.carried[step.name] = digest(step.file.work or b"")
 
 
-def apply(copy: Path, steps: list[Step], origin: dict[str, History]) -> list[Step]:
+def apply(origin: Origin, steps: list[Step]) -> list[Step]:
     """Return the steps as they turned out: one that failed has only its problem."""
-    pending = {
-        step.name: (digest(step.after), step.history)
-        for step in steps
-        if step.after is not None and step.after != step.before
-    }
-    if pending:
-        write_origin(copy, origin, pending)
-    done = []
-    for step in steps:
+    texts = filter(None, (step.file.published for step in steps))
+    origin.unsaved |= {digest(text): text for text in texts}
+    origin.save()  # a notebook must never name an edition that is not stored
+    for i, step in enumerate(steps):
         try:
-            why = "" if _do(copy, step) else "it was saved during the update"
+            _do(origin, step)
         except OSError as error:
-            why = error.strerror or str(error)
-        if why:
-            problem = f"{step.name} was left alone: {why}."
-            step = Step(step.name, origin.get(step.name, History()), problem=problem)
-        done.append(step)
-    after = origin | {s.name: s.history for s in done if s.history != History()}
-    if pending or after != origin:
-        write_origin(copy, after, {})
-    return done
+            problem = f"{step.name} was left alone: {error.strerror or error}."
+            steps[i] = Step(step.name, step.file, problem=problem)
+    origin.save()
+    return steps

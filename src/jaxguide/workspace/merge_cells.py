@@ -1,192 +1,137 @@
 """Merging a reader's notebook with a new edition of the lesson, cell by cell.
 
-The course decides the order. A cell of the reader's own follows the course's cell that
-it followed before. No text that the reader typed is ever dropped or rewritten.
+The reader's cells keep their order, and no text that they typed is dropped or changed.
+No code that arrives is put between an answer and its check.
 """
 
-import ast
 from collections import defaultdict
 from copy import deepcopy
+from difflib import SequenceMatcher
 
-from jaxguide.workspace.editions import Edition, cell_digest
-from jaxguide.workspace.names import needs_and_definitions
-from jaxguide.workspace.notebooks import Cell, Notebook, markdown_cell, source, tags
+from jaxguide.course.cells import Cell, checks, defines, is_code, tags, text, words
+from jaxguide.course.notebooks import give_ids
+from jaxguide.workspace.matching import answers, identify, last_to_define
 
 # The build skips such a cell, and JupyterLab's Run All goes on if it fails.
 SET_ASIDE = ["skip-execution", "raises-exception"]
 
-Remarks = list[tuple[Cell, str]]  # cells that the reader should look at, and why
 
+class Merge:
+    """Gap i is just above the reader's cell i. What arrives goes into gaps."""
 
-def _identify(cells: list[Cell], known: dict[str, set[str]]) -> list[str | None]:
-    """The course's id for each cell. Some editors drop ids, renew or repeat them."""
-    keys: list[str | None] = [None] * len(cells)
-    free, hashes = dict(known), [cell_digest(cell) for cell in cells]
-    for same_id, same_text in [(True, True), (True, False), (False, True)]:
-        for index, cell in enumerate(cells):
-            if cell.get("id", "").startswith(hashes[index]) and not same_id:
-                continue  # an earlier merge found that it is the reader's
-            for key in [cell.get("id", "")] if same_id else free:
-                fits = key in free and (not same_text or hashes[index] in free[key])
-                if fits and keys[index] is None:
-                    keys[index] = key
-                    del free[key]
-                    break
-    return keys
+    def __init__(self, base: list[Cell], mine: list[Cell], theirs: list[Cell]) -> None:
+        base, theirs = (give_ids(deepcopy(side)) for side in (base, theirs))
+        self.old, self.new = ({c["id"]: c for c in side} for side in (base, theirs))
+        self.mine = mine = deepcopy(mine)
+        self.keys = identify(mine, base, theirs)
+        known = {(cell["id"], text(cell)) for cell in base + theirs}
+        self.typed = [(self.keys[i], text(c)) not in known for i, c in enumerate(mine)]
+        own = [cell for i, cell in enumerate(mine) if self.keys[i] is None]
+        give_ids(own, reserved={*self.old, *self.new})
+        self.answers = list(answers(mine, self.keys, self.typed))
+        self.answering = {i for a in self.answers for i in range(a.start, a.end + 1)}
+        self.here = [[cell] for cell in mine]  # what stands in each cell's place
+        self.gaps: dict[int, list[Cell]] = defaultdict(list)
+        self.remarks: dict[int, str] = {}
 
+        # A cell stays if it defines a name that the reader uses and the course dropped.
+        self.needed, used = set[int](), set[str]()
+        still_there = set().union(*map(defines, theirs))
+        for i, cell in reversed(list(enumerate(mine))):
+            if (defines(cell) - still_there) & used:
+                self.needed.add(i)
+            if self.typed[i] or i in self.needed:
+                used = used - defines(cell) | words(cell)
 
-def _note(text: str) -> Cell:
-    return markdown_cell(f"> **From `jaxguide update`:** {text}")
+    def is_free(self, i: int) -> bool:
+        """Whether the course may replace, move or remove this cell."""
+        in_an_answer = i in self.answering and is_code(self.mine[i])
+        return not (self.typed[i] or i in self.needed or in_an_answer)
 
+    def gap_for(self, cell: Cell, gap: int) -> int:
+        """Out of any answer: above it if the exercise may need the cell, else below."""
+        lesson = list(self.new.values())
+        later = set().union(*map(checks, lesson[lesson.index(cell) :]))
+        for start, end, exercises in reversed(self.answers):
+            code = [i for i in range(start, end) if is_code(self.mine[i])]
+            if exercises & later and all(self.typed[i] for i in code):
+                gap = start if start < gap <= end else gap
+        while ends := [a.end for a in self.answers if a.start < gap <= a.end]:
+            gap = max(ends) + 1
+        return gap
 
-def _set_aside(cell: Cell) -> None:
-    if cell["cell_type"] == "code":
-        cell["metadata"]["tags"] = list(dict.fromkeys(tags(cell) + SET_ASIDE))
+    def add(self, cell: Cell, gap: int) -> bool:
+        """False if it is an exercise's starting point that would hide the answer."""
+        for gap_above, end, exercises in self.answers:
+            if exercises.intersection(checks(cell)):
+                gap = gap_above
+                used = set().union(*map(words, self.mine[gap : end + 1]))
+                hidden = last_to_define(used & defines(cell), self.mine[:gap])
+                if self.gap_for(cell, gap) != gap or any(self.typed[i] for i in hidden):
+                    return False
+                break
+        self.gaps[self.gap_for(cell, gap)].append(cell)
+        return True
 
+    def keep(self, i: int, why: str) -> None:
+        """Make a cell of the course the reader's own, under a note that says why."""
+        cell = self.mine[i]
+        cell.pop("id", None)
+        if is_code(cell) and i not in self.answering and "exercise" not in tags(cell):
+            marks = SET_ASIDE[1:] if i in self.needed else SET_ASIDE
+            cell["metadata"]["tags"] = list(dict.fromkeys(tags(cell) + marks))
+        why += "" if self.typed[i] else ", but your own code may depend on it"
+        note = f"> **From `jaxguide update`:** {why}. The next cell is as you had it."
+        above = {"cell_type": "markdown", "metadata": {}, "source": [note]}
+        self.here[i], self.remarks[id(cell)] = [above, cell], why
 
-def _detach(cell: Cell) -> None:
-    """Make a changed cell of the course the reader's own, from now on."""
-    cell.pop("id", None)
-    if "exercise" not in tags(cell):
-        _set_aside(cell)
+    def revise(self, i: int, theirs: Cell) -> None:
+        cell, old = self.mine[i], self.old.get(theirs["id"], theirs)
+        if tags(old) != tags(theirs):  # the course's folding, and the reader's own tags
+            own = [tag for tag in tags(cell) if tag not in tags(old) + tags(theirs)]
+            cell["metadata"].pop("jupyter", None)
+            cell["metadata"] |= theirs["metadata"] | {"tags": tags(theirs) + own}
+        # With no old text to go by, only a changed exercise is taken for the reader's.
+        trusted = old is not theirs or "exercise" in tags(theirs)
+        if text(theirs) == text(cell) or (trusted and text(theirs) == text(old)):
+            ran_in_clone = theirs.get("outputs") and not cell.get("outputs")
+            same = text(theirs) == text(cell)
+            cell.update(theirs if ran_in_clone and same else {"id": theirs["id"]})
+        elif self.is_free(i):
+            self.here[i] = [theirs | {"metadata": cell["metadata"]}]
+        else:
+            who = "you and the course both" if self.typed[i] else "the course"
+            self.keep(i, f"{who} changed this cell")
+            # The later of two code cells wins. That should be the reader's answer, but
+            # elsewhere the course's code, which the rest of the lesson depends on.
+            if not self.add(theirs, i + (is_code(cell) and not checks(theirs))):
+                cell["id"] = theirs["id"]
+                quoted = f" The course now has:\n\n```python\n{text(theirs)[1]}\n```"
+                self.here[i][0]["source"].append(quoted)
 
-
-def _metadata(mine: Cell, theirs: Cell, old_tags: list[str]) -> dict:
-    """The reader's, with the course's changes to the tags and the folding."""
-    if old_tags == tags(theirs):
-        return mine["metadata"]
-    own = [tag for tag in tags(mine) if tag not in old_tags + tags(theirs)]
-    rest = {k: v for k, v in mine["metadata"].items() if k not in ("tags", "jupyter")}
-    return rest | theirs["metadata"] | ({"tags": tags(theirs) + own} if own else {})
-
-
-def _merge_cell(
-    mine: Cell, theirs: Cell, old: tuple[str, list[str]] | None, remarks: Remarks
-) -> list[Cell]:
-    if old is None:  # with no record to go by, a changed exercise is an answer
-        answer = "exercise" in tags(mine)
-        old = (cell_digest(theirs) if answer else "", tags(theirs))
-    old_hash, old_tags = old
-    metadata = _metadata(mine, theirs, old_tags)
-    if cell_digest(theirs) in (old_hash, cell_digest(mine)):
-        mine.update(id=theirs["id"], metadata=metadata)
-        if cell_digest(theirs) == cell_digest(mine) and not mine.get("outputs"):
-            ran = ("outputs", "execution_count") if theirs.get("outputs") else ()
-            mine.update({key: theirs.get(key) for key in ran})  # in a clone's notebook
-        return [mine]
-    if cell_digest(mine) == old_hash:
-        return [theirs | {"metadata": metadata}]
-
-    _detach(mine)
-    remarks.append((mine, "you and the course both changed it; both versions are kept"))
-    text = "you and the course both changed this cell. Your version comes next, and "
-    # Of two code cells the later one wins. That should be the reader's answer, but
-    # elsewhere the course's code, which the rest of the lesson depends on.
-    if mine["cell_type"] == "code" and "exercise" not in tags(mine):
-        return [_note(text + "the course's after it."), mine, theirs]
-    return [theirs, _note(text + "the course's is above."), mine]
-
-
-def _lost_names(
-    before: list[Cell], after: list[Cell], own: list[Cell], remarks: Remarks
-) -> list[Cell]:
-    """Set aside the reader's cells that need a name which the update took away."""
-
-    def runs(cell: Cell) -> bool:
-        return cell["cell_type"] == "code" and "skip-execution" not in tags(cell)
-
-    defined: dict[str, ast.stmt] = {}
-    relied_on = {}
-    for cell in (cell for cell in before if cell["cell_type"] == "code"):
-        needs, new = needs_and_definitions(source(cell))
-        if any(cell is other for other in own):
-            relied_on[id(cell)] = {n: defined[n] for n in sorted(needs) if n in defined}
-        defined |= new
-
-    result: list[Cell] = []
-    available: set[str] = set()
-    for cell in after:
-        relied = relied_on.get(id(cell), {})
-        lost = {name: code for name, code in relied.items() if name not in available}
-        if runs(cell) and lost:
-            names = ", ".join(f"`{name}`" for name in lost)
-            why = f"uses {names}, which the lesson no longer defines above it"
-            code = "\n".join(dict.fromkeys(map(ast.unparse, lost.values())))
-            text = f"your next cell {why}. Before the update, the lesson had:"
-            result.append(_note(f"{text}\n\n```python\n{code}\n```"))
-            remarks.append((cell, f"it {why}"))
-            _set_aside(cell)
-        if runs(cell):
-            available |= needs_and_definitions(source(cell))[1].keys()
-        result.append(cell)
-    return result
-
-
-def _give_ids(cells: list[Cell], reserved: set[str], own: list[Cell]) -> None:
-    """Every cell needs an id, and the reader's must not pass for the course's."""
-    taken = set(reserved)
-    for cell in own:
-        if not cell.get("id") or cell["id"] in taken:
-            stem = cell_digest(cell)
-            others = taken | {other.get("id") for other in cells}
-            names = (f"{stem}-{n}" for n in range(len(others) + 1))
-            cell["id"] = next(name for name in names if name not in others)
-        taken.add(cell["id"])
-
-
-def related(base: Edition, mine: Notebook, theirs: Notebook) -> bool:
-    """Whether the reader's file is this lesson at all, and not just named like it."""
-    cells = theirs["cells"]
-    known = {x for key, (hashed, _) in base.cells().items() for x in (key, hashed)}
-    known |= {x for cell in cells for x in (cell.get("id"), cell_digest(cell)) if x}
-    return any({c.get("id"), cell_digest(c)} & known for c in mine["cells"])
-
-
-def merge_cells(
-    base: Edition, mine: Notebook, theirs: Notebook
-) -> tuple[Notebook, list[str]]:
-    """The merged notebook, and a sentence for each cell that the reader should see."""
-    mine, theirs, old = deepcopy(mine), deepcopy(theirs), base.cells()
-    _give_ids(theirs["cells"], set(), theirs["cells"])
-    new = {cell["id"]: cell for cell in theirs["cells"]}
-    known = {key: {hashed} for key, (hashed, _) in old.items()}
-    for key, cell in new.items():
-        known.setdefault(key, set()).add(cell_digest(cell))
-
-    remarks: Remarks = []
-    merged: dict[str, list[Cell]] = {}
-    following: dict[str | None, list[Cell]] = defaultdict(list)
-    typed = []  # the cells that hold text of the reader's
-    anchor = None
-    for found, cell in zip(_identify(mine["cells"], known), mine["cells"], strict=True):
-        edited = found is None or cell_digest(cell) not in known[found]
-        typed += [cell] * edited
-        if found is None:
-            following[anchor].append(cell)
-        elif found in new:
-            merged[found] = _merge_cell(cell, new[found], old.get(found), remarks)
-            anchor = found
-        elif edited:
-            _detach(cell)
-            text = "the course has removed the next cell. You changed it, so it stays."
-            following[anchor] += [_note(text), cell]
-            remarks.append((cell, "the course removed it; your version is kept"))
-
-    cells, course_cells = following[None], []
-    for key, cell in new.items():
-        deleted = key in old and old[key][0] == cell_digest(cell)
-        versions = merged.get(key, [] if deleted else [cell])
-        course_cells += [id(c) for c in versions if c.get("id") == key]
-        cells += versions + following[key]
-    if typed:
-        cells = _lost_names(mine["cells"], cells, typed, remarks)
-    _give_ids(cells, set(known), [c for c in cells if id(c) not in course_cells])
-
-    metadata = theirs["metadata"] | mine["metadata"]  # the reader's kernel stays
-    metadata |= {k: v for k, v in theirs["metadata"].items() if k == "jaxguide"}
-    numbers = {id(cell): number for number, cell in enumerate(cells, 1)}
-    said = sorted((numbers[id(cell)], why) for cell, why in remarks)
-    return (
-        mine | {"cells": cells, "metadata": metadata, "nbformat_minor": 5},
-        [f"cell {number}: {why}" for number, why in said],
-    )
+    def run(self) -> tuple[list[Cell], list[str]]:
+        """The merged cells, and a sentence for each one that the reader should see."""
+        before = [key for key in self.old if key in self.new]
+        runs = SequenceMatcher(None, before, [*self.new], False).get_matching_blocks()
+        moved = set(before) - {key for a, _, n in runs for key in before[a : a + n]}
+        place = {key: i for i, key in enumerate(self.keys) if key}
+        for i in (i for key, i in place.items() if key not in self.new):
+            self.here[i] = []
+            if not self.is_free(i):
+                self.keep(i, "the course removed this cell")
+        gap = 0
+        for key, cell in self.new.items():
+            while gap < len(self.mine) and self.keys[gap] is None:
+                gap += 1  # a cell of the reader's follows the one that it followed
+            if key in place:
+                self.revise(i := place[key], cell)
+                if key in moved and self.is_free(i) and self.gap_for(cell, gap) == gap:
+                    self.gaps[gap], self.here[i] = self.gaps[gap] + self.here[i], []
+                else:
+                    gap = i + 1
+            elif key not in self.old or text(cell) != text(self.old[key]):
+                self.add(cell, gap)  # otherwise the reader deleted it
+        rows = enumerate([*self.here, []])
+        cells = give_ids([cell for i, here in rows for cell in self.gaps[i] + here])
+        said = ((n, self.remarks.get(id(cell))) for n, cell in enumerate(cells, 1))
+        return cells, [f"cell {number}: {why}" for number, why in said if why]

@@ -1,21 +1,12 @@
 """What an update would do to each file. Nothing here writes."""
 
-from dataclasses import dataclass, field, replace
-from pathlib import Path
+from contextlib import suppress
+from dataclasses import dataclass, field
 
-from jaxguide.workspace.course import Course, CourseFile
-from jaxguide.workspace.editions import (
-    TEXT,
-    Edition,
-    History,
-    cell_digest,
-    digest,
-    released,
-)
-from jaxguide.workspace.merge_cells import merge_cells, related
-from jaxguide.workspace.merge_lines import merge_lines
-from jaxguide.workspace.merge_toc import list_pages
-from jaxguide.workspace.notebooks import Damaged, parse, serialize
+from jaxguide.course import Course, CourseFile
+from jaxguide.course.notebooks import Damaged, digest, parse, stamped
+from jaxguide.workspace.merge_files import merge, share
+from jaxguide.workspace.origin import Origin
 
 
 @dataclass
@@ -23,7 +14,7 @@ class Step:
     """One file's part in an update."""
 
     name: str
-    history: History  # once the step is done
+    file: CourseFile
     before: bytes | None = None  # None if the copy lacks the file
     after: bytes | None = None
     beside: list[bytes] = field(default_factory=list)  # versions that would not merge
@@ -36,94 +27,73 @@ class Step:
     def changes(self) -> bool:
         return self.after != self.before or bool(self.beside)
 
-
-def _base(name: str, editions: list[Edition], content: bytes) -> Edition:
-    """The edition that a file was made from.
-
-    That is the last one received, unless an editor that had the notebook open has
-    saved an older one over it. The cells show which.
-    """
-    if not name.endswith(".ipynb"):
-        return editions[-1] if editions else Edition()
-    hashes = set(map(cell_digest, parse(content)["cells"]))
-    return max(
-        reversed(editions),
-        key=lambda edition: sum(h in hashes for h, _ in edition.cells().values()),
-        default=Edition(),
-    )
+    def merge(self, base: bytes | None, mine: bytes, theirs: bytes) -> bytes:
+        merged, remarks = merge(self.name, base, mine, theirs)
+        self.remarks += remarks
+        self.beside += [theirs] * (merged is None)
+        return mine if merged is None else merged
 
 
-def _merge(step: Step, editions: list[Edition], mine: bytes, theirs: bytes) -> bytes:
-    name, base = step.name, _base(step.name, editions, mine)
-    if digest(theirs) in (base.file, digest(mine)):
+def _other_name(name: str, lesson: bytes, origin: Origin, course: Course) -> str | None:
+    """A notebook in the copy that has most of this lesson's cells: a rename."""
+    for path in origin.copy.glob("notebooks/*/*.ipynb") if ".ipynb" in name else ():
+        other = path.relative_to(origin.copy).as_posix()
+        with suppress(Damaged, OSError):
+            cells = other not in course and parse(path.read_bytes())["cells"]
+            if cells and share(parse(lesson)["cells"], cells) > 0.5:
+                return other
+    return None
+
+
+def _take_course(step: Step, theirs: bytes, origin: Origin, course: Course) -> bytes:
+    name, mine = step.name, step.before
+    if mine is None and (other := _other_name(name, theirs, origin, course)):
+        if step.restored or other not in origin.files:
+            step.remarks.append(f"it is a fresh copy; your work is in {other}")
+        else:
+            step.remarks.append(f"it was {other}; your work is now in both")
+            name, mine = other, (origin.copy / other).read_bytes()
+    if mine is None:
+        return stamped(name, theirs, theirs)
+    base = origin.base(name, mine, theirs)
+    if base and digest(base) == digest(theirs):
         return mine
-    if digest(mine) == base.file:
-        return theirs
-    merged = None
-    if name.endswith(".ipynb"):
-        notebook, lesson = parse(mine), parse(theirs)
-        if related(base, notebook, lesson):
-            result, remarks = merge_cells(base, notebook, lesson)
-            step.remarks += remarks
-            if result in (notebook, lesson):
-                return mine if result == notebook else theirs
-            return serialize(result)
-    elif name.endswith(TEXT):
-        merged = merge_lines(base.parts, mine, theirs)
-    if name == "_toc.yml":
-        merged = list_pages(merged or mine, theirs)
-    if merged is None:
-        step.beside.append(theirs)
-    return mine if merged is None else merged
+    merged = step.merge(base, mine, theirs)
+    return merged if step.beside else stamped(name, merged, theirs)
 
 
-def _carry(step: Step, file: CourseFile, work: bytes, editions: list[Edition]) -> None:
+def _take_work(step: Step, work: bytes) -> bytes:
     """Bring in what the reader saved in the clone, which may be an older edition."""
-    if file.published is not None:
-        clones = Step(step.name, History(), remarks=step.remarks)
-        work = _merge(clones, editions, work, file.published)
-        editions = editions[-1:]
-    elif step.name.endswith(".ipynb"):
-        parse(work)
-    step.after = (
-        work if step.after is None else _merge(step, editions, step.after, work)
-    )
+    published, began_as = step.file.published, step.file.work_began_as
+    if published and began_as:
+        work = step.merge(began_as, work, published)
+    if not step.after or (published and step.after == stamped(step.name, published)):
+        return stamped(step.name, work, published or b"")
+    return step.merge(published, step.after, work)
 
 
-def _plan_file(copy: Path, name: str, file: CourseFile, history: History) -> Step:
-    step, path = Step(name, history), copy / name
-    first = [released()[name]] if name in released() else []
+def _plan_file(name: str, origin: Origin, course: Course) -> Step:
+    step, path = Step(name, file := course[name]), origin.copy / name
     try:
         if path.is_symlink():
             raise Damaged("it is a link, and an update does not write through links")
         step.before = step.after = path.read_bytes() if path.exists() else None
-        if step.before is None:
-            step.restored = history != History()
-            step.history = replace(history, carried="")
+        step.restored = step.before is None and name in origin.files
         if file.published is not None:
-            editions, mine = first + history.editions, step.before
-            step.after = file.published
-            if mine is not None:
-                step.after = _merge(step, editions, mine, file.published)
-            step.history = step.history.after(Edition.of(name, file.published))
-        elif step.before is not None and name.endswith(".ipynb"):
-            parse(step.before)
+            step.after = _take_course(step, file.published, origin, course)
     except (Damaged, OSError) as error:
         why = error.strerror if isinstance(error, OSError) else error
-        return Step(name, history, problem=f"{name} was left alone: {why}.")
-
-    if file.work is not None and digest(file.work) != step.history.carried:
+        return Step(name, CourseFile(None), problem=f"{name} was left alone: {why}.")
+    if file.work and (not step.before or digest(file.work) != origin.carried.get(name)):
         try:
-            _carry(step, file, file.work, first + step.history.editions)
+            step.after, step.carried = _take_work(step, file.work), True
         except Damaged as why:
             step.problem = f"The clone's {name} could not be carried over: {why}."
-        else:
-            step.history = replace(step.history, carried=digest(file.work))
-            step.carried = True
     return step
 
 
-def plan(copy: Path, course: Course, origin: dict[str, History]) -> list[Step]:
+def plan(origin: Origin, course: Course) -> list[Step]:
     """A step for each file. The list of pages is last, once the pages are there."""
+    origin.move_to(course)
     names = sorted(course, key=lambda name: name == "_toc.yml")
-    return [_plan_file(copy, n, course[n], origin.get(n, History())) for n in names]
+    return [_plan_file(name, origin, course) for name in names]

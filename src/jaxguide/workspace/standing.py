@@ -1,30 +1,56 @@
 """Where a reader stands: what is solved, where they left off, and what comes next."""
 
 from contextlib import suppress
-from dataclasses import dataclass
 from itertools import groupby
 from pathlib import Path
 
-from jaxguide.workspace.attempts import is_solution, place_file, solved_file
-from jaxguide.workspace.folder import read_record
-from jaxguide.workspace.notebooks import Cell, Damaged, parse, source, tags, was_run
-from jaxguide.workspace.outline import Page, checked_in
+from jaxguide.course import Course
+from jaxguide.course.cells import Cell, checks
+from jaxguide.course.notebooks import Damaged, parse, was_run
+from jaxguide.course.outline import Page, outline
+from jaxguide.helpers.files import read_record, write_record
+from jaxguide.workspace.folder import PLACE, SOLVED, is_clone
 
 
-@dataclass(frozen=True)
+def _saved_as_correct(cell: Cell) -> list[str]:
+    with suppress(TypeError, AttributeError):  # outputs are not validated
+        printed = "".join("".join(o.get("text", "")) for o in cell.get("outputs", []))
+        if "Correct." in printed.splitlines() and len(checks(cell)) == 1:
+            return checks(cell)
+    return []
+
+
 class Standing:
-    pages: list[Page]
-    solved: set[str]
-    left_off: Page | None
-    damaged: list[Path]  # records that could not be read
+    def __init__(self, copy: Path, course: Course) -> None:
+        self.pages, place, saved = outline(course), {}, set()
+        self.solved = {path.stem for path in copy.glob(f"{SOLVED}/*.json")}
+        with suppress(ValueError, OSError):
+            place = read_record(copy / PLACE)
+        visits = []  # when the reader last saved or checked something, and where
+        for page in self.pages:
+            with suppress(Damaged, OSError):
+                notebook = parse((copy / page.file).read_bytes())
+                saved |= {n for c in notebook["cells"] for n in _saved_as_correct(c)}
+                if was_run(notebook):
+                    visits.append(((copy / page.file).stat().st_mtime_ns, 0, page))
+            if place.get("exercise", place.get("lesson")) in [
+                page.name,
+                *page.exercises,
+            ]:
+                visits.append(((copy / PLACE).stat().st_mtime_ns, 1, page))
+        self.left_off = max(visits, key=lambda visit: visit[:2])[2] if visits else None
+        for name in () if is_clone(copy) else saved - self.solved:
+            with suppress(OSError):  # so that the credit outlasts the output
+                write_record(copy / SOLVED / f"{name}.json", solved=True)
+        self.solved |= saved
 
     def chapters(self) -> list[tuple[str, list[Page]]]:
         return [(c, list(p)) for c, p in groupby(self.pages, lambda x: x.chapter)]
 
-    def count(self, pages: list[Page]) -> tuple[int, int]:
-        """How many of these pages' exercises are solved, and how many there are."""
+    def count(self, pages: list[Page]) -> str:
+        """How many of these pages' exercises are solved, as in "2 of 5"."""
         names = [name for page in pages for name in page.exercises]
-        return len(self.solved.intersection(names)), len(names)
+        return f"{len(self.solved.intersection(names))} of {len(names)}"
 
     def next_exercise(self) -> tuple[Page, str] | None:
         """Onward from where the reader is. What they skipped comes round last."""
@@ -32,49 +58,3 @@ class Standing:
         pages = self.pages[start:] + self.pages[:start]
         todo = ((p, n) for p in pages for n in p.exercises if n not in self.solved)
         return next(todo, None)
-
-
-def _saved_as_correct(cell: Cell) -> list[str]:
-    """An answer that passed before it was in a copy that keeps records."""
-    names = checked_in(cell)
-    if (
-        len(names) != 1
-        or "solution" in tags(cell)
-        or is_solution(source(cell), names[0])
-    ):
-        return []
-    with suppress(TypeError, AttributeError):  # outputs are not validated
-        printed = "".join("".join(o.get("text", "")) for o in cell.get("outputs", []))
-        if "Correct." in printed.splitlines():
-            return names
-    return []
-
-
-def read_standing(copy: Path, pages: list[Page]) -> Standing:
-    solved, damaged = set(), []
-
-    def read(path: Path) -> dict:
-        try:
-            return read_record(path)
-        except (ValueError, OSError):
-            damaged.append(path)
-            return {}
-
-    visits = []  # when the reader last saved or checked something, and where
-    place = read(place_file(copy))
-    for page in pages:
-        solved |= {
-            n for n in page.exercises if read(solved_file(copy, n)).get("solved")
-        }
-        path = copy / page.file
-        with suppress(Damaged, OSError):
-            notebook = parse(path.read_bytes())
-            solved |= {n for c in notebook["cells"] for n in _saved_as_correct(c)}
-            if was_run(notebook):
-                visits.append((path.stat().st_mtime_ns, 0, page))
-        if place.get("lesson") == page.name or place.get("exercise") in [
-            *page.exercises
-        ]:
-            visits.append((place_file(copy).stat().st_mtime_ns, 1, page))
-    left_off = max(visits, key=lambda visit: visit[:2])[2] if visits else None
-    return Standing(pages, solved, left_off, damaged)

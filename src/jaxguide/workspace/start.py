@@ -4,20 +4,25 @@ It is a notebook because JupyterLab opens Markdown files as plain text. Its one 
 stored with its output, and draws that again when it is run.
 """
 
+import os
+import sys
+import textwrap
 from pathlib import Path
 
-from jaxguide.workspace.course import read_course
-from jaxguide.workspace.folder import choose_copy, write
-from jaxguide.workspace.notebooks import Cell, Damaged, Notebook, parse, serialize
-from jaxguide.workspace.outline import Page, outline
-from jaxguide.workspace.standing import Standing, read_standing
+from jaxguide.course import Course
+from jaxguide.course.notebooks import Damaged, parse, serialize
+from jaxguide.course.outline import lesson_number
+from jaxguide.course.reference import course_for_readers
+from jaxguide.doctor import shell
+from jaxguide.helpers.files import write
+from jaxguide.helpers.sentences import Sentence
+from jaxguide.workspace.folder import choose_copy
+from jaxguide.workspace.origin import Origin
+from jaxguide.workspace.plan import plan
+from jaxguide.workspace.standing import Standing
 
 START = "start_here.ipynb"
-# Readers' copies hold this code, so `show` keeps its name and its place.
-_CODE = """# Click here and press Shift+Enter to refresh this page
-from jaxguide.workspace.start import show
-
-show()"""
+_BLANK = Path(__file__).with_name("start.json")  # its cell calls `show`, by that name
 _HOW = """## How this works
 
 - **This folder is yours.** Edit anything, and add cells and files. Delete a lesson, and
@@ -27,90 +32,73 @@ _HOW = """## How this works
 - **An exercise is solved** when your own answer prints "Correct." Running the folded
   solution does not count.
 - **To get new lessons and corrections**, get the newer course (`git pull`, in a clone)
-  and run `jaxguide update`. Your answers and notes stay.
+  and refresh this page. It gives the command to run. Your answers and notes stay.
 """
 
 
-def _link(page: Page, text: str = "") -> str:
-    return f"[{text or page.label}]({page.file})"
-
-
-def _where_to_go(standing: Standing) -> list[str]:
-    lessons = [[p for p in pages if p.exercises] for _, pages in standing.chapters()]
-    firsts = [pages[0] for pages in lessons if pages]
-    if not standing.left_off and not standing.solved:
-        openings = ["**Begin with** {}.", "If JAX already works for you, go on to {}."]
-        return [
-            text.format(_link(p)) for text, p in zip(openings, firsts, strict=False)
-        ]
-    lines = []
+def render(standing: Standing, notice: str) -> str:
+    link = {page.name: f"[{page.label}]({page.file})" for page in standing.pages}
+    blocks = ["# JAX Field Guide: your copy", textwrap.indent(notice, "> ", bool)]
     if standing.left_off:
-        lines.append(f"**You left off in** {_link(standing.left_off)}.")
-    if todo := standing.next_exercise():
+        blocks.append(f"**You left off in** {link[standing.left_off.name]}.")
+    if not standing.left_off and not standing.solved:
+        firsts = [name for name in link if lesson_number(name).endswith(".1")]
+        openings = ["**Begin with** {}.", "If JAX already works for you, go on to {}."]
+        blocks += map(str.format, openings, map(link.get, firsts))
+    elif todo := standing.next_exercise():
         page, name = todo
-        lines.append(f"**Next exercise:** “{page.exercises[name]}”, in {_link(page)}.")
-    return lines
-
-
-def _chapter(standing: Standing, chapter: str, pages: list[Page]) -> str:
-    lines = ["### {} ({} of {})\n".format(chapter, *standing.count(pages))]
-    for page in pages:
-        marks = "".join("●" if n in standing.solved else "○" for n in page.exercises)
-        lines.append(f"- {_link(page, '' if marks else 'Overview and quiz')} {marks}")
-    return "\n".join(lines)
-
-
-def render(standing: Standing, notice: str = "") -> str:
-    solved, total = standing.count(standing.pages)
-    blocks = ["# JAX Field Guide: your copy", *([f"> {notice}"] if notice else [])]
-    blocks += _where_to_go(standing)
-    blocks.append(f"You have solved **{solved} of {total}** exercises.")
+        task = page.exercises[name]
+        blocks.append(f"**Next exercise:** “{task}”, in {link[page.name]}.")
+    blocks.append(f"You have solved **{standing.count(standing.pages)}** exercises.")
     blocks += [_HOW, "## Lessons", "Each circle is an exercise: ● solved, ○ to do."]
-    blocks += [_chapter(standing, *chapter) for chapter in standing.chapters()]
-    return "\n\n".join(blocks)
+    for chapter, pages in standing.chapters():
+        lines = [f"### {chapter} ({standing.count(pages)})\n"]
+        for page in pages:
+            marks = "".join("○●"[name in standing.solved] for name in page.exercises)
+            entry = link[page.name] if marks else f"[Overview and quiz]({page.file})"
+            lines.append(f"- {entry} {marks}")
+        blocks.append("\n".join(lines))
+    return "\n\n".join(filter(None, blocks))
+
+
+def waiting(copy: Path, course: Course) -> str:
+    """A notice, if an update would change anything or could not be made."""
+    try:
+        steps = plan(Origin(copy, course), course)
+    except Sentence as refusal:
+        return str(refusal)
+    # In full, because a terminal's PATH need not lead to this environment.
+    words = sys.executable, "-m", "jaxguide", "update", str(copy.resolve())
+    command = shell.command(shell.detect_shell(os.environ, sys.platform), *words)
+    notice = (
+        "An update is waiting. It keeps your work. To take it, save and close your "
+        f"lessons, and run this in a terminal:\n\n    {command}"
+    )
+    due = any(step.changes and not step.restored for step in steps)
+    return "\n\n".join([*(s.problem for s in steps if s.problem), *[notice] * due])
 
 
 def show() -> None:
     """Draw the page afresh, from its own cell."""
     from IPython.display import display
 
-    text = render(read_standing(choose_copy(Path()), outline(read_course())))
+    copy, course = choose_copy(Path()), course_for_readers()
+    text = render(Standing(copy, course), waiting(copy, course))
     display({"text/markdown": text}, raw=True)
 
 
-def _new_cell() -> Cell:
-    return {
-        "cell_type": "code",
-        "id": "start",
-        "execution_count": None,
-        "metadata": {"jupyter": {"source_hidden": True}},
-        "source": _CODE.splitlines(True),
-    }
-
-
-def _new_notebook() -> Notebook:
-    kernel = {"name": "python3", "display_name": "Python 3", "language": "python"}
-    metadata = {"kernelspec": kernel}
-    return {"cells": [], "metadata": metadata, "nbformat": 4, "nbformat_minor": 5}
-
-
-def write_start_page(copy: Path, pages: list[Page], notice: str = "") -> None:
+def write_start_page(copy: Path, course: Course, notice: str = "") -> None:
     """Replace the one cell's output. Whatever the reader added to the page stays."""
     path = copy / START
     try:
-        before = path.read_bytes() if path.exists() else None
-        notebook = _new_notebook() if before is None else parse(before)
-        cells = notebook["cells"]
-        cell = next((c for c in cells if c.get("id") == "start"), None)
-        if before is None:
-            cells.append(cell := _new_cell())
-        elif cell is None or cell["cell_type"] != "code":
+        notebook = parse(before := (path if path.exists() else _BLANK).read_bytes())
+        cell = next((c for c in notebook["cells"] if c.get("id") == "start"), None)
+        if cell is None or cell["cell_type"] != "code":
             raise Damaged("it lacks the cell that shows your progress")
-        text = render(read_standing(copy, pages), notice)
-        data = {"text/markdown": text.splitlines(True)}
-        cell["outputs"] = [
-            {"output_type": "display_data", "metadata": {}, "data": data}
-        ]
+        data = {
+            "text/markdown": render(Standing(copy, course), notice).splitlines(True)
+        }
+        cell["outputs"] = [dict(output_type="display_data", metadata={}, data=data)]
         if serialize(notebook) != before:
             write(path, serialize(notebook))
     except Damaged as why:

@@ -4,7 +4,6 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.sharding import PartitionSpec as P
 
 from jaxguide import check
 
@@ -82,15 +81,6 @@ def repeat_in_front(batch, count):
     )
 
 
-def split_where(wanted):
-    return lambda shape, n: P(*("data" if wanted(s, shape, n) else None for s in shape))
-
-
-def last_longest(shape, count):
-    even = [(size, axis) for axis, size in enumerate(shape) if size % count == 0]
-    return P(*[None] * max(even)[1], "data") if even else P()
-
-
 WRONG = [
     ("global_mean", lambda v, m: pmean(total(v, m) / m.sum()), "same weight"),
     ("global_mean", lambda v, m: pmean(jnp.mean(v * m)), "counts the padding"),
@@ -115,12 +105,6 @@ WRONG = [
     ("pad_batch", padder(pad=nans), "finite"),
     ("pad_batch", padder(pad=lambda a, n: np.concatenate([a[:n], a])), "not pick"),
     ("pad_batch", padder(mask=lambda b: b["images"].any((1, 2))), "blank"),
-    ("choose_spec", lambda shape, n: P(), "longest axis"),
-    ("choose_spec", lambda shape, n: ("data",), "partition spec"),
-    ("choose_spec", lambda shape, n: P("model"), "None or 'data'"),
-    ("choose_spec", lambda shape, n: P(None, None, "data"), "more entries"),
-    ("choose_spec", split_where(lambda s, shape, n: s % n == 0), "more than once"),
-    ("choose_spec", split_where(lambda s, shape, n: s == max(shape)), "50 does not"),
 ]
 RIGHT = [
     ("global_mean", released_global_mean),
@@ -130,7 +114,6 @@ RIGHT = [
     ("global_norm", lambda s, c: jnp.sqrt(psum(squares(s) + squares(c) / psum(1)))),
     ("pad_batch", padder()),
     ("pad_batch", repeat_in_front),
-    ("choose_spec", last_longest),
 ]
 
 

@@ -1,17 +1,8 @@
-// The error index's paste box, and its forwarding of links to entries' old addresses.
+// The error index's paste box.
 // The pasted text stays in the text area. It is not sent, stored or put into the page.
 "use strict";
 
 document.addEventListener("DOMContentLoaded", () => {
-  function forward() {
-    const target = document.getElementById(location.hash.slice(1));
-    if (target?.closest(".error-topics")) {
-      location.replace((target.querySelector("a") ?? target).href);
-    }
-  }
-  addEventListener("hashchange", forward);
-  forward();
-
   const box = document.getElementById("paste-box");
   const input = box.querySelector("textarea");
   const status = box.querySelector("[role=status]");

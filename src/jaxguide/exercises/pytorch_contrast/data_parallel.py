@@ -5,7 +5,6 @@ from typing import Any
 
 import jax
 import numpy as np
-from jax.sharding import PartitionSpec
 
 from jaxguide.exercises import Wrong
 from jaxguide.exercises._tools import attempt, brief, close, normal, under_jit
@@ -120,30 +119,4 @@ def pad_batch(answer: Callable) -> None:
                 raise Wrong(
                     "Pad with finite values. A NaN reaches the gradient even when "
                     "its row is masked."
-                )
-
-
-def choose_spec(answer: Callable) -> None:
-    """No lesson sets this, but readers' own copies of the notebook may."""
-    cases = [(64, 32), (32, 64), (50, 8), (10,), (16, 16), (3, 3, 8, 12), ()]
-    for count in (4, 3):
-        for shape in cases:
-            case = f"For shape {shape} on {count} devices"
-            spec = attempt(answer, shape, count, when=case)
-            if not isinstance(spec, PartitionSpec):
-                raise Wrong("Return a partition spec, such as P(None, 'data').")
-            if len(spec) > len(shape):
-                raise Wrong(f"{case}, {spec} has more entries than the array has axes.")
-            if any(entry not in (None, "data", ("data",)) for entry in spec):
-                raise Wrong(f"{case}, each entry of {spec} must be None or 'data'.")
-            split = [size for size, entry in zip(shape, spec, strict=False) if entry]
-            even = [size for size in shape if size % count == 0]
-            if len(split) > 1:
-                raise Wrong(f"{case}, {spec} uses the mesh axis more than once.")
-            if split and split[0] % count:
-                raise Wrong(f"{case}, {spec} fails: {split[0]} does not divide evenly.")
-            if even and split != [max(even)]:
-                raise Wrong(
-                    f"{case}, {spec} does not split the longest axis that divides "
-                    f"evenly, which has length {max(even)}."
                 )

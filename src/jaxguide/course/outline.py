@@ -3,11 +3,10 @@
 import re
 from dataclasses import dataclass
 
-import yaml
-
-from jaxguide.book import BookError
-from jaxguide.workspace.course import Course
-from jaxguide.workspace.notebooks import Cell, Damaged, parse, source, tags
+from jaxguide.course import Course
+from jaxguide.course.cells import Cell, checks, source, tags
+from jaxguide.course.notebooks import Damaged, parse
+from jaxguide.helpers.sentences import Sentence
 
 
 def lesson_number(name: str) -> str:
@@ -35,10 +34,6 @@ class Page:
         return f"{lesson_number(self.name)} {self.title}".strip()
 
 
-def checked_in(cell: Cell) -> list[str]:
-    return re.findall(r"""(?m)^[^#\n]*?\bcheck\(\s*["'](\w+\.\w+)["']""", source(cell))
-
-
 def _page(name: str, chapter: str, cells: list[Cell]) -> Page:
     headings: list[str] = []
     exercises: dict[str, str] = {}
@@ -48,11 +43,13 @@ def _page(name: str, chapter: str, cells: list[Cell]) -> Page:
             headings += re.findall(r"(?m)^#+ (.+)", prose)
         elif "exercise" in tags(cell):
             heading = re.sub(r"^\d+\. ", "", headings[-1]) if headings else ""
-            exercises |= dict.fromkeys(checked_in(cell), heading)
+            exercises |= dict.fromkeys(checks(cell), heading)
     return Page(name, chapter, headings[0] if headings else name, exercises)
 
 
 def outline(course: Course) -> list[Page]:
+    import yaml  # not at the top: a download's first cell imports us before it has that
+
     def content(name: str) -> bytes:
         return course[name].published or course[name].work or b""
 
@@ -63,7 +60,7 @@ def outline(course: Course) -> list[Page]:
                 try:
                     cells = parse(content(f"{name}.ipynb"))["cells"]
                 except Damaged as why:
-                    raise BookError(
+                    raise Sentence(
                         f"The installed course's {name}.ipynb cannot be read: {why}. "
                         "Download the course again."
                     ) from why
