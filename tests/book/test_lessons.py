@@ -5,7 +5,7 @@ from notebook_factory import lesson
 
 from jaxguide.book import BookError
 from jaxguide.book.lessons import read_lesson
-from jaxguide.book.needs import UNDECLARED, read_needs
+from jaxguide.book.needs import UNDECLARED, Needs, read_needs
 
 V4 = '{"nbformat": 4, "nbformat_minor": 5, "metadata": {}, "cells": %s}'
 
@@ -30,7 +30,7 @@ def test_a_damaged_notebook_is_named(tmp_path, text):
 
 def test_needs_are_declared_and_never_guessed(tmp_path):
     needs = lesson(tmp_path, "a", "# perf_counter, require('torch')", cpu=True).needs
-    assert (needs.alone, needs.torch, needs.cpu) == (False, False, True)
+    assert needs == Needs(uses=())  # release 0.2 stored `cpu`
     assert lesson(tmp_path, "mine", "1").needs == UNDECLARED
 
 

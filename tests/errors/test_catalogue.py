@@ -8,7 +8,7 @@ import pytest
 
 from jaxguide.errors import catalogue, explain
 from jaxguide.errors.catalogue import areas, entries, read_area
-from jaxguide.errors.index import render_area, render_index
+from jaxguide.errors.index import render_area
 
 ROOT = Path(__file__).parents[2]
 
@@ -67,10 +67,11 @@ def test_the_index_has_the_literal_messages_and_owns_up_to_untested_entries():
     assert pages.count("<em>Not reproduced") == sum(not e.fails for e in entries()) > 0
 
 
-def test_no_anchor_is_used_twice():
-    anchors = Counter(re.findall(r' id="([^"]+)"', render_index("reference/errors")))
-    assert len(anchors) > len(entries())
-    assert [anchor for anchor, count in anchors.items() if count > 1] == []
+def test_no_anchor_is_used_twice_on_a_page():
+    for area in areas():
+        page = render_area(area, "", lambda _: ("lesson", None))
+        anchors = Counter(re.findall(r' id="([^"]+)"', page))
+        assert len(anchors) > len(area.entries) and max(anchors.values()) == 1
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import nbformat
 import pytest
 
 from jaxguide import run_python
+from jaxguide.course.notebooks import stamped
 
 RELEASED = Path(__file__).parents[1] / "released"
 LESSON = "notebooks/02_basics_xla/02_jit_and_xla.ipynb"
@@ -37,7 +38,8 @@ def test_untouched_it_becomes_todays_course_without_jax(old, run, tmp_path, fold
     run("new", tmp_path / "new")
     ours, new = old.files(hidden=False), folder_at(tmp_path / "new").files(hidden=False)
     del ours["start_here.ipynb"], new["start_here.ipynb"]
-    assert new.items() <= ours.items()
+    for name, content in new.items():  # a notebook with no change is not rewritten
+        assert content in (ours[name], stamped(name, ours[name])), name
 
 
 @pytest.mark.parametrize("old", ["course-0.2.zip"], indirect=True)

@@ -110,6 +110,15 @@ def _rewrite_for_new_titles(app: Sphinx, env: BuildEnvironment) -> list[str]:
     return [] if titles == before else sorted(env.found_docs)
 
 
+def _forget_words(app: Sphinx, *_: Any) -> list[Any]:
+    """Sphinx's search index keeps a word after the last page that had it has gone."""
+    if indexer := getattr(app.builder, "indexer", None):
+        for pages_with in (indexer._mapping, indexer._title_mapping):
+            for word in [word for word, pages in pages_with.items() if not pages]:
+                del pages_with[word]
+    return []
+
+
 def _start(app: Sphinx, config: Config) -> None:
     vars(app)["jaxguide_sweeper"] = sweeper = Sweeper(app)
     app.connect("html-page-context", sweeper.note_page)
@@ -118,5 +127,6 @@ def _start(app: Sphinx, config: Config) -> None:
 
 def setup(app: Sphinx) -> dict[str, Any]:
     app.connect("config-inited", _start, priority=600)  # once it is this build's turn
+    app.connect("html-collect-pages", _forget_words)  # just before the index is saved
     app.connect("env-updated", _rewrite_for_new_titles)
     return {"parallel_read_safe": False}

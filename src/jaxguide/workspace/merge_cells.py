@@ -125,7 +125,9 @@ class Merge:
                 gap += 1  # a cell of the reader's follows the one that it followed
             if key in place:
                 self.revise(i := place[key], cell)
-                if key in moved and self.is_free(i) and self.gap_for(cell, gap) == gap:
+                solved = any(a.exercises & {*checks(cell)} for a in self.answers)
+                movable = key in moved and self.is_free(i) and not solved
+                if movable and self.gap_for(cell, gap) == gap:
                     self.gaps[gap], self.here[i] = self.gaps[gap] + self.here[i], []
                 else:
                     gap = i + 1
