@@ -21,6 +21,7 @@ ROWS = {
     "ode_batch": ("ode", 5.0),
     "gpt2_decode": ("gpt2", 1.2),
     "transformer_step": ("transformer", 1.2),
+    "transformer_large": ("transformer", 1.2),
 }
 
 

@@ -9,8 +9,8 @@ import numpy as np
 from jaxguide.benchmarks import pytorch
 from jaxguide.benchmarks.contest import Entry
 
-Weights = dict[str, Any]  # by Flax's paths, such as "blocks.0.qkv.kernel"
-RATE, B1, B2, EPS, DECAY = 3e-3, 0.9, 0.95, 1e-8, 0.1
+Weights = dict[str, Any]  # by Flax's paths, such as "blocks/0/qkv/kernel"
+B1, B2, EPS, DECAY = 0.9, 0.95, 1e-8, 0.1
 
 
 def _loss(
@@ -19,10 +19,10 @@ def _loss(
     F = torch.nn.functional
 
     def linear(name: str, x: Any) -> Any:
-        return F.linear(x, p[f"{name}.kernel"], p[f"{name}.bias"])
+        return F.linear(x, p[f"{name}/kernel"], p[f"{name}/bias"])
 
     def norm(name: str, x: Any) -> Any:
-        scale, bias = p[f"{name}.scale"], p[f"{name}.bias"]
+        scale, bias = p[f"{name}/scale"], p[f"{name}/bias"]
         return F.layer_norm(x, x.shape[-1:], scale, bias, eps=1e-6)
 
     def attend(q: Any, k: Any, v: Any) -> Any:
@@ -32,13 +32,13 @@ def _loss(
         times = torch.arange(q.shape[2], device=q.device)
         return scores.masked_fill(times > times[:, None], -np.inf).softmax(-1) @ v
 
-    x = F.embedding(inputs, p["embed.embedding"]) + p["position.embedding"]
-    for block in [name.removesuffix(".qkv.bias") for name in p if "qkv.bias" in name]:
-        qkv = linear(f"{block}.qkv", norm(f"{block}.norm1", x))
+    x = F.embedding(inputs, p["embed/embedding"]) + p["position/embedding"]
+    for block in [name.removesuffix("/qkv/bias") for name in p if "qkv/bias" in name]:
+        qkv = linear(f"{block}/qkv", norm(f"{block}/norm1", x))
         q, k, v = qkv.unflatten(2, (3 * heads, -1)).transpose(1, 2).chunk(3, dim=1)
-        x = x + linear(f"{block}.out", attend(q, k, v).transpose(1, 2).reshape(x.shape))
-        hidden = linear(f"{block}.up", norm(f"{block}.norm2", x))
-        x = x + linear(f"{block}.down", F.gelu(hidden, approximate="tanh"))
+        x = x + linear(f"{block}/out", attend(q, k, v).transpose(1, 2).reshape(x.shape))
+        hidden = linear(f"{block}/up", norm(f"{block}/norm2", x))
+        x = x + linear(f"{block}/down", F.gelu(hidden, approximate="tanh"))
     logits = linear("head", norm("norm", x))
     return F.cross_entropy(logits.flatten(0, 1), targets.flatten())
 
@@ -57,7 +57,7 @@ def _batches(windows: np.ndarray) -> list[tuple[Any, Any]]:
 
 
 def with_fused_adamw(
-    start: Weights, heads: int, windows: np.ndarray, compiled: bool
+    start: Weights, heads: int, windows: np.ndarray, rates: list[float], compiled: bool
 ) -> Entry:
     """The usual PyTorch loop, with or without a compiled forward and backward pass."""
     torch, batches = pytorch.import_torch(), _batches(windows)
@@ -66,11 +66,17 @@ def with_fused_adamw(
 
     def setup() -> tuple[Weights, Any]:
         p = {name: w.requires_grad_() for name, w in _tensors(start).items()}
-        return p, torch.optim.AdamW(p.values(), RATE, (B1, B2), EPS, DECAY, fused=True)
+        groups = [
+            {"params": [w for w in p.values() if w.ndim == ndim], "weight_decay": decay}
+            for ndim, decay in ((1, 0.0), (2, DECAY))
+        ]
+        return p, torch.optim.AdamW(groups, betas=(B1, B2), eps=EPS, fused=True)
 
     def train(p: Weights, optimizer: Any) -> Any:
         losses = []
-        for batch in batches:
+        for batch, rate in zip(batches, rates, strict=True):
+            for group in optimizer.param_groups:
+                group["lr"] = rate
             optimizer.zero_grad()
             loss = loss_of(p, *batch)
             loss.backward()
@@ -83,30 +89,32 @@ def with_fused_adamw(
 
 
 def with_whole_steps(
-    start: Weights, heads: int, windows: np.ndarray, fused: bool
+    start: Weights, heads: int, windows: np.ndarray, rates: list[float], fused: bool
 ) -> Entry:
     """The loss, its gradient, clipping and AdamW in one graph, as JAX has them.
 
     On short sequences, attention written out can beat the fused kernel, so both race.
     """
     torch, batches = pytorch.import_torch(), _batches(windows)
+    work = list(zip(batches, pytorch.to_torch(np.float32(rates)), strict=True))
     grad_and_loss = torch.func.grad_and_value(
         lambda *args: _loss(torch, heads, fused, *args)
     )
 
     @pytorch.compiled
     def step(
-        p: Weights, means: Weights, squares: Weights, count: Any, batch: Any
+        p: Weights, means: Weights, squares: Weights, count: Any, batch: Any, rate: Any
     ) -> Any:
         grads, loss = grad_and_loss(p, *batch)
         length = torch.stack([g.square().sum() for g in grads.values()]).sum().sqrt()
         count += 1
-        size, correction = RATE / (1 - B1**count), 1 - B2**count
+        size, correction = rate / (1 - B1**count), 1 - B2**count
         for name, weight in p.items():
             grad = grads[name] / length.clamp(min=1.0)
             mean = means[name].lerp_(grad, 1 - B1)
             square = squares[name].lerp_(grad * grad, 1 - B2)
-            weight *= 1 - RATE * DECAY
+            if weight.ndim > 1:
+                weight *= 1 - rate * DECAY
             weight -= size * mean / ((square / correction).sqrt() + EPS)
         return loss
 
@@ -115,4 +123,4 @@ def with_whole_steps(
         count = pytorch.to_torch(np.zeros((), np.float32))
         return _tensors(start), _tensors(zeros), _tensors(zeros), count
 
-    return Entry(lambda *state: torch.stack([step(*state, b) for b in batches]), setup)
+    return Entry(lambda *state: torch.stack([step(*state, *w) for w in work]), setup)
