@@ -8,7 +8,8 @@ run again, so after a stop or a fix, give the same command.
   train            train.py in bfloat16, against float32
   memory           compile_for's figures, against the device's own
   bench-small      cube, selu, pinn_grad, per_example_grad and lbfgs
-  bench-training   mlp_small, mlp_wide and transformer_step
+  bench-training   mlp_small and mlp_wide
+  bench-script     train.py's step, at two sizes
   bench-loops      ode_batch and gpt2_decode
   record           turn the results in --out into the record. It needs no GPU.
 

@@ -14,7 +14,8 @@ TRAIN_SCRIPT = ROOT / "notebooks" / "08_training" / "train.py"
 MEMORY_CASES = ("elementwise", "train_step", "train_step_remat")
 _PACKAGE = ROOT / "src" / "jaxguide"
 _BENCH_PARTS = {
-    "bench-training": ("mlp_small", "mlp_wide", "transformer_step"),
+    "bench-training": ("mlp_small", "mlp_wide"),
+    "bench-script": ("transformer_step", "transformer_large"),
     "bench-loops": ("ode_batch", "gpt2_decode"),
 }
 

@@ -245,9 +245,11 @@ def gradient(graphdef, params, rest, batch: dict, n: int, frozen=None):
         rest = nnx.state(model, lambda path, _: path in changing)
         return sums["loss"], (rest, sums)
 
-    def add(carry, part):
+    def add(carry, part, wait=False):
         rest, total = carry
-        grads, (rest, sums) = backward(params, rest, part)
+        # Using `total` makes XLA finish one micro-batch before it starts the next.
+        now = optax.tree.add_scale(params, 0.0, total) if wait else params
+        grads, (rest, sums) = backward(now, rest, part)
         return (rest, optax.tree.add(total, grads)), sums
 
     start, parts = (rest, optax.tree.zeros_like(params)), micro_batches(batch, n)
@@ -256,7 +258,7 @@ def gradient(graphdef, params, rest, batch: dict, n: int, frozen=None):
         looped = partial(add, start, batch)
     elif any(w.ndim > 2 for w in jax.tree.leaves([params, frozen])):
         # On a CPU, a convolution's gradient is slow in a loop, so write the loop out.
-        flat = partial(looped, unroll=True)
+        flat = partial(jax.lax.scan, partial(add, wait=True), start, parts, unroll=True)
         looped = partial(jax.lax.platform_dependent, cpu=flat, default=looped)
     (rest, grads), sums = looped()
     count = sums["count"].sum()
@@ -434,15 +436,15 @@ def place_weights(opts: Options, template: dict) -> tuple[dict, str]:
 
 def first_state(opts: Options, template: dict, weights: dict, parts: list[str]) -> dict:
     """The `parts` of the state at step 0. Only what `weights` lacks is drawn anew."""
-    ours = by_name(template["model"])
-    if weights and (new := [name for name in ours if name not in weights]):
-        say(f"Not in the pretrained weights: {len(new)} arrays, such as {new[0]}")
+    params = by_name(nnx.filter_state(template["model"], nnx.Param))
+    if weights and (new := [name for name in params if name not in weights]):
+        say(f"Not in the weights, and so new: {', '.join(new[:4])} ({len(new)} in all)")
 
     @partial(jax.jit, out_shardings=shardings_of(pick(template, parts)))
     def init(weights: dict) -> dict:
         return pick(init_state(opts, weights)[1], parts)
 
-    return init(pick(weights, ours))
+    return init(pick(weights, by_name(template["model"])))
 
 
 def pick(tree: dict, names) -> dict:

@@ -235,6 +235,50 @@ def test_a_deep_model_resumes_to_the_same_bits(
     np.testing.assert_array_equal(nnx.merge(graph, *parts)(X), want)
 
 
+def test_a_second_job_and_a_url_are_refused(loop, checkpoints, tmp_path):
+    with (
+        checkpoints.only_job_in(tmp_path),
+        pytest.raises(RuntimeError, match="another"),
+    ):
+        loop.train(tmp_path)
+    with pytest.raises(ValueError, match="is a URL"):
+        loop.train("gs://bucket/run")
+
+
+def test_a_half_deleted_checkpoint_does_not_stop_a_resume(loop, tmp_path, capsys):
+    loop.STEPS = 100
+    loop.train(tmp_path)
+    (tmp_path / "50/state").mkdir(parents=True)
+    loop.STEPS = 200
+    assert loop.train(tmp_path)["step"] == 200
+    assert "starting from step 100" in capsys.readouterr().out
+
+
+def test_a_flipped_bit_is_noticed_in_either_format(loop, checkpoints, tmp_path):
+    storage, state = module("save_and_load", "storage"), loop.train(tmp_path / "run")
+    storage.save(tmp_path / "file", state)
+
+    def from_the_run():
+        with checkpoints.open_run(tmp_path / "run") as run:
+            return checkpoints.load_step(run, 250, state)
+
+    files = [p for p in tmp_path.glob("run/250/**/d/*") if p.is_file()]
+    for victim, load in {
+        tmp_path / "file": lambda: storage.load(tmp_path / "file", state),
+        max(files, key=lambda p: p.stat().st_size): from_the_run,
+    }.items():
+        content, said = victim.read_bytes(), ""
+        for i in range(len(content) - 900, len(content), 90):
+            victim.write_bytes(content[:i] + bytes([content[i] ^ 1]) + content[i + 1 :])
+            try:
+                loaded = load()
+            except Exception as error:  # Orbax has no narrower type for a failed read
+                said += str(error)
+            else:
+                assert bits(loaded) == bits(state)
+        assert "is damaged" in said
+
+
 def test_resuming_in_another_dtype_is_refused(deep_job, loop, checkpoints, tmp_path):
     with checkpoints.open_run(tmp_path) as run:
         run.save(100, state := deep_job.init_state(), metrics={"loss": 1.0})
@@ -359,6 +403,12 @@ def test_a_deep_model_is_exported_and_served_without_its_code(tmp_path):
     files = [tmp_path / "request.npy", tmp_path / "answer.npy"]
     run_python(serve, *files, env={"JAX_PLATFORMS": "cpu"}, show=False)
     np.testing.assert_allclose(np.load(files[1]), Net(0)(X), atol=1e-5)
+
+    assert b".py" not in serve.with_name("model.jax").read_bytes()
+    export_model(predict, state, X[:2], tmp_path / "shipped")  # over its own files
+    safetensors.numpy.save_file({"mine": X}, serve.with_name("weights.safetensors"))
+    with pytest.raises(FileExistsError):
+        export_model(predict, state, X[:2], tmp_path / "shipped")
 
     # The weights are an argument: the same program runs another model's.
     export_model(predict, nnx.state(Net(1)), X[:2], tmp_path / "newer")

@@ -46,7 +46,9 @@ def wait_for(words, child):
 def test_two_processes_start_and_resume_a_run_as_one_process_does(
     script, folder, capsys
 ):
-    (folder / "우리 글.txt").write_bytes(TEXT.encode() + str(list(range(100, 124))).encode())
+    (folder / "우리 글.txt").write_bytes(
+        TEXT.encode() + str(list(range(100, 124))).encode()
+    )
     assert len(script.load_data(script.parse_options(flags("any")))[1]) % 2
     short = "--steps 4 --save-every 2"
     with watch_compiles() as compiles:

@@ -248,3 +248,18 @@ def test_on_a_cpu_no_convolution_is_left_in_a_loop(script, n):
     with jax.default_device(jax.devices("cpu")[0]):
         program = step.trace(params).lower(lowering_platforms=("cpu",)).as_text()
     assert "convolution" in program and "stablehlo.while" not in program
+
+
+def test_accumulating_saves_a_convolutions_memory_and_keeps_its_gradient(script):
+    script.loss_fn = lambda model, x: ((model(x) ** 2).sum(), len(x))
+    rngs, images = nnx.Rngs(0), RNG().random((16, 32, 32, 4), "float32")
+    model = nnx.Sequential(*(nnx.Conv(4, 4, (3, 3), rngs=rngs) for _ in range(4)))
+    graphdef, params, rest = nnx.split(model, nnx.Param, ...)
+    found = []
+    for n in (1, 8):
+        step = jax.jit(partial(script.gradient, graphdef, n=n))
+        step = step.lower(params, rest, images).compile()
+        grads = jax.tree.leaves(step(params, rest, images)[2])
+        found.append((step.memory_analysis().temp_size_in_bytes, grads[0]))
+    assert found[1][0] < found[0][0] / 2
+    np.testing.assert_allclose(found[1][1], found[0][1], rtol=1e-4)

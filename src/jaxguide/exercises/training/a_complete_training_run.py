@@ -21,10 +21,10 @@ def after_the_crash(answer: Any) -> None:
     if 1200 in on_disk:
         raise Wrong("The save of step 1200 did not finish, so it is not a checkpoint.")
     if 400 not in on_disk:
-        raise Wrong("`open_checkpoints` has two rules for what to keep. Apply both.")
+        raise Wrong("`finish_saving` has two rules for what to keep. Apply both.")
     if not {800, 1000} <= on_disk:
         raise Wrong(
-            "The latest two finished checkpoints are kept. Orbax deletes an old one "
+            "The latest two finished checkpoints are kept. An old one is deleted "
             "only after the new one is complete."
         )
     if on_disk != {400, 800, 1000}:
