@@ -96,7 +96,7 @@ def with_whole_steps(
     On short sequences, attention written out can beat the fused kernel, so both race.
     """
     torch, batches = pytorch.import_torch(), _batches(windows)
-    work = list(zip(batches, pytorch.to_torch(np.float32(rates)), strict=True))
+    work = list(zip(batches, pytorch.to_torch(np.array(rates, "f4")), strict=True))
     grad_and_loss = torch.func.grad_and_value(
         lambda *args: _loss(torch, heads, fused, *args)
     )
