@@ -15,6 +15,7 @@ safetensors==0.8.0.
 import argparse
 import codecs
 import dataclasses
+import difflib
 import hashlib
 import io
 import json
@@ -418,9 +419,11 @@ def place_weights(opts: Options, template: dict) -> tuple[dict, str]:
     frozen = by_name(template["frozen"])
     slots, placed, hashes = by_name(template["model"]) | frozen, {}, {}
     for name, array in load_weights(opts):
-        if (slot := slots.get(name)) is None or slot.shape != array.shape:
-            ours = f"it with shape {slot.shape}" if slot else "no array of that name"
-            raise Stop(f"The weights have {name} {array.shape}. The model has {ours}.")
+        if (slot := slots.get(name)) is None:
+            close = difflib.get_close_matches(name, slots, n=1, cutoff=0)[0]
+            raise Stop(f"The weights have {name}. The model's nearest name is {close}.")
+        if slot.shape != array.shape:
+            raise Stop(f"{name} is {array.shape} in the weights, not {slot.shape}.")
         array = np.asarray(array, slot.dtype, order="C")
         if name in frozen or not frozen:
             hashes[name] = zlib.crc32(array.reshape(-1).view(np.uint8))
@@ -552,8 +555,8 @@ def fingerprints(opts: Options, data: tuple) -> dict[str, str]:
 
     files, out = [], Path(opts.out).resolve()
     if name := getattr(opts, "data", ""):
-        found = [Path(name).resolve(), *sorted(Path(name).resolve().rglob("*"))]
-        files = [p for p in found if p.is_file() and out not in p.parents]
+        inside = [p for p in Path(name).resolve().rglob("*") if out not in p.parents]
+        files = [p for p in [Path(name), *sorted(inside)] if p.is_file()]
     hashes = list(map(of_file, files)) or [of_examples(part, 1) for part in data]
     whole = hashlib.sha256("".join(hashes).encode()).hexdigest()[:16]
     return {"data": of_examples(data[0], len(data[0]) // 200 + 1), "files": whole}

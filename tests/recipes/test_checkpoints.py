@@ -255,6 +255,9 @@ def test_a_half_deleted_checkpoint_does_not_stop_a_resume(loop, tmp_path, capsys
 
 
 def test_a_flipped_bit_is_noticed_in_either_format(loop, checkpoints, tmp_path):
+    weights = jax.random.normal(jax.random.key(0), 4096)
+    loop.init_state = lambda: {"step": jnp.int32(249), "w": weights}
+    loop.train_step, loop.evaluate = lambda state, *_: state, lambda state: (0, 1.0)
     storage, state = module("save_and_load", "storage"), loop.train(tmp_path / "run")
     storage.save(tmp_path / "file", state)
 
@@ -268,7 +271,7 @@ def test_a_flipped_bit_is_noticed_in_either_format(loop, checkpoints, tmp_path):
         max(files, key=lambda p: p.stat().st_size): from_the_run,
     }.items():
         content, said = victim.read_bytes(), ""
-        for i in range(len(content) - 900, len(content), 90):
+        for i in range(5000, 5500, 99):
             victim.write_bytes(content[:i] + bytes([content[i] ^ 1]) + content[i + 1 :])
             try:
                 loaded = load()

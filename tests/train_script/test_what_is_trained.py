@@ -211,8 +211,11 @@ def test_frozen_weights_that_come_from_no_file_are_saved(tuning):
     "change, words",
     [
         (lambda w: w.pop("backbone/layers/1/var"), "lack backbone/layers/1/var"),
-        (lambda w: w.update(other=np.ones(1)), "no array of that name"),
-        (lambda w: w.update({"head/bias": np.ones(9)}), "with shape (256,)"),
+        (lambda w: w.update(other=np.ones(1)), "other. The model's nearest name"),
+        (
+            lambda w: w.update({"head/bias": np.ones(9)}),
+            "(9,) in the weights, not (256,)",
+        ),
     ],
 )
 def test_weights_that_do_not_fit_get_a_sentence(tuning, folder, change, words):
