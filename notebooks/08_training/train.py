@@ -206,7 +206,7 @@ def load_weights(opts: Options) -> Iterator[tuple[str, np.ndarray]]:
             for name in file.offset_keys():
                 yield name.removesuffix("/value"), file.get_tensor(name)
     except (OSError, safetensors.SafetensorError) as error:
-        raise Stop(f"Cannot read --weights {opts.weights}: {error}") from error
+        raise Stop(f"Cannot read {opts.weights} as safetensors: {error}") from error
 
 
 # Part 6: the gradient, from micro-batches.
@@ -223,10 +223,11 @@ def cross_entropy(logits: jax.Array, labels: jax.Array) -> tuple[jax.Array, jax.
 
 def sums_of(model: Model, batch: dict) -> dict:
     """What `loss_fn` gives, by name. Its third result, if any, holds more sums."""
-    result = loss_fn(model, batch)
-    if not isinstance(result, tuple) or any(map(jnp.ndim, jax.tree.leaves(result))):
-        raise Stop("loss_fn must return two numbers: a sum of losses, and their count.")
-    total, count, *more = jax.tree.map(jnp.float32, result)
+    match loss_fn(model, batch):
+        case (total, count, *more) if jnp.isscalar(total) and jnp.isscalar(count):
+            total, count, more = jax.tree.map(jnp.float32, (total, count, more))
+        case _:
+            raise Stop("loss_fn must return a sum of losses, and their count.")
     return dict(*more, loss=total, count=count)
 
 
@@ -421,7 +422,7 @@ def place_weights(opts: Options, template: dict) -> tuple[dict, str]:
     for name, array in load_weights(opts):
         if (slot := slots.get(name)) is None:
             close = difflib.get_close_matches(name, slots, n=1, cutoff=0)[0]
-            raise Stop(f"The weights have {name}. The model's nearest name is {close}.")
+            raise Stop(f"The model has no {name}, but has {close}. See load_weights.")
         if slot.shape != array.shape:
             raise Stop(f"{name} is {array.shape} in the weights, not {slot.shape}.")
         array = np.asarray(array, slot.dtype, order="C")
@@ -429,23 +430,24 @@ def place_weights(opts: Options, template: dict) -> tuple[dict, str]:
             hashes[name] = zlib.crc32(array.reshape(-1).view(np.uint8))
         make = partial(jax.make_array_from_callback, slot.shape, slot.sharding)
         placed[name] = make(array.__getitem__).block_until_ready()
-    if placed and (missing := sorted(frozen.keys() - placed.keys())):
+    if missing := sorted(frozen.keys() - placed.keys()):
         raise Stop(
-            f"The weights lack {missing[0]}, which is frozen and so stays random."
+            f"{missing[0]} is frozen but was not loaded, so it would stay random. "
+            "Pass --weights, or yield it from load_weights."
         )
     digest = hashlib.sha256(json.dumps(hashes, sort_keys=True).encode()).hexdigest()
     return placed, digest[:16] if placed else ""
 
 
-def first_state(opts: Options, template: dict, weights: dict, parts: list[str]) -> dict:
-    """The `parts` of the state at step 0. Only what `weights` lacks is drawn anew."""
+def first_state(opts: Options, template: dict, weights: dict) -> dict:
+    """The saved parts of the state at step 0. What `weights` lacks is drawn anew."""
     params = by_name(nnx.filter_state(template["model"], nnx.Param))
     if weights and (new := [name for name in params if name not in weights]):
         say(f"Not in the weights, and so new: {', '.join(new[:4])} ({len(new)} in all)")
 
-    @partial(jax.jit, out_shardings=shardings_of(pick(template, parts)))
+    @partial(jax.jit, out_shardings=shardings_of(pick(template, SAVED)))
     def init(weights: dict) -> dict:
-        return pick(init_state(opts, weights)[1], parts)
+        return pick(init_state(opts, weights)[1], SAVED)
 
     return init(pick(weights, by_name(template["model"])))
 
@@ -455,6 +457,7 @@ def pick(tree: dict, names) -> dict:
 
 
 # Part 11: checkpoints.
+SAVED = ("model", "optimizer")  # "frozen" is read again from the pretrained weights
 UNFINISHED = ".orbax-checkpoint-tmp"  # Orbax ignores a folder whose name ends so
 
 
@@ -564,6 +567,8 @@ def fingerprints(opts: Options, data: tuple) -> dict[str, str]:
 
 def write_record(out: Path, opts: Options, hashes: dict) -> None:
     record = {"format": FORMAT, "options": dataclasses.asdict(opts), **hashes}
+    if (weights := Path(record["options"].get("weights", ""))).is_file():
+        record["options"]["weights"] = str(weights.resolve())  # for load_model
     draft = out / "options.json.tmp"
     draft.write_text(json.dumps(record, indent=2), encoding="utf-8")
     draft.replace(out / "options.json")  # all or nothing
@@ -656,9 +661,10 @@ def report(log, step: int, values: dict[str, float]) -> None:
         if not np.isfinite(value):
             raise Stop(
                 f"Stopped at step {step}, without saving, because {name} is {value}. "
-                "Any earlier checkpoints are safe. Check that the data is finite and "
-                "that each label is one of the classes or -100. Or run again with a "
-                "lower --learning-rate and --new-schedule."
+                "Any earlier checkpoints are safe. Look for a label or a token that is "
+                "out of range, a NaN in the data, or a 0 / 0 on a row of padding."
+                + " Or lower --learning-rate, with --new-schedule."
+                * (step > 0)
             )
     log(step, values)
 
@@ -730,7 +736,7 @@ def sigterm():
 
 
 # Part 15: the loop.
-def loop(opts: Options, mesh, data, checkpoints, parts, state, start: int) -> dict:
+def loop(opts: Options, mesh, data, checkpoints, state, start: int) -> dict:
     graphdef, template = abstract_state(opts, jax.NamedSharding(mesh, jax.P()))
     train_step = make_train_step(opts, graphdef, shardings_of(template))
     eval_step = make_eval_step(graphdef)
@@ -756,7 +762,7 @@ def loop(opts: Options, mesh, data, checkpoints, parts, state, start: int) -> di
                     values |= held_out(state)
                 report(log, step, values)  # raises on a NaN, so it goes before the save
                 if stop or saving:
-                    save(checkpoints, step, pick(state, parts), values)
+                    save(checkpoints, step, pick(state, SAVED), values)
                 last = stop or step == opts.steps
                 if last or not checkpoints.is_saving_in_progress():
                     finish_saving(checkpoints)
@@ -789,9 +795,16 @@ def check_options(opts: Options, devices: int) -> None:
         raise Stop("This GPU has no bfloat16 arithmetic. Use --dtype float32.")
 
 
-def saved_parts(template: dict, base: str) -> list[str]:
-    """Frozen arrays are saved only if there is no file to read them from again."""
-    return ["model", "optimizer"] + ["frozen"] * bool(template["frozen"] and not base)
+def check_data(data: tuple) -> None:
+    shapes = []
+    for name, examples in zip(("training", "held-out"), data, strict=True):
+        if not len(examples):
+            raise Stop(f"The {name} set is too small: load_data gave it no examples.")
+        shapes += [
+            jax.tree.map(np.shape, examples[i]) for i in range(len(examples))[:20]
+        ]
+    if other := [shape for shape in shapes if shape != shapes[0]]:
+        raise Stop(f"Pad the examples to one shape. Two are {shapes[0]}, {other[0]}.")
 
 
 def count_params(tree) -> int:
@@ -803,32 +816,28 @@ def train(opts: Options) -> dict:
     mesh, out = join_devices(), local_folder(opts.out)
     check_options(opts, mesh.size)
     _, template = abstract_state(opts, jax.NamedSharding(mesh, jax.P()))
-    data = load_data(opts)
-    for name, examples in zip(("training", "held-out"), data, strict=True):
-        if not len(examples):
-            raise Stop(f"The {name} set is too small: load_data gave it no examples.")
+    check_data(data := load_data(opts))
     weights, base = place_weights(opts, template)
     hashes = fingerprints(opts, data) | {"base": base}
     check_folder(out, opts, hashes)  # up to here, nothing has been written
-    parts = saved_parts(template, base)
 
     with only_job_in(out), open_checkpoints(out) as checkpoints:
         start = checkpoints.latest.step if checkpoints.latest else 0
         trained, frozen = (count_params(template[k]) for k in ("model", "frozen"))
         say(
-            f"{trained:,} parameters{f' (and {frozen:,} frozen)' if frozen else ''}, "
+            f"{trained:,} parameters{f' (and {frozen:,} frozen)' if base else ''}, "
             f"{len(data[0]):,} examples, {mesh.size} {jax.default_backend()} "
             f"device(s), {start} of {opts.steps} steps done"
         )
         state = {"frozen": with_weights(template["frozen"], weights)}
         if not start:
-            state |= first_state(opts, template, weights, parts)
+            state |= first_state(opts, template, weights)
         del weights  # free the pretrained values of what is trained
         if start:
-            state |= restore(checkpoints, start, pick(template, parts))
+            state |= restore(checkpoints, start, pick(template, SAVED))
         if jax.process_index() == 0:
             write_record(out, opts, hashes)
-        return loop(opts, mesh, data, checkpoints, parts, state, start)
+        return loop(opts, mesh, data, checkpoints, state, start)
 
 
 # Part 17: load the model alone.
@@ -838,22 +847,20 @@ def load_model(out: str | Path, step: int | None = None, **changes) -> Model:
     `changes` replace the run's options, as in `weights="the/new/place"`.
     """
     record = read_record(local_folder(out))
-    opts, base = Options(**record["options"] | changes), record.get("base", "")
+    opts = Options(**record["options"] | changes)
     device = jnp.zeros(()).sharding  # wherever a new array goes
     graphdef, template = abstract_state(opts, device)
-    weights, found = {}, base
-    if base and template["frozen"]:
-        weights, found = place_weights(opts, template)
-    if found != base:
-        raise Stop(f"{out} was trained with other pretrained weights.")
-    state = {"frozen": with_weights(template["frozen"], weights)}
-    parts = set(saved_parts(template, base)) - {"optimizer"}
+    if frozen := template["frozen"]:
+        weights, base = place_weights(opts, template)
+        if base != record.get("base"):
+            raise Stop(f"{out} was trained with other pretrained weights.")
+        frozen = with_weights(frozen, weights)
     with open_checkpoints(Path(out)) as checkpoints:
         losses = held_out_losses(checkpoints)
         if (step := best_step(losses) if step is None else step) not in losses:
             raise Stop(f"{out} has no such checkpoint. It has steps {list(losses)}.")
-        state |= restore(checkpoints, step, pick(template, parts))
-    model = nnx.merge(graphdef, state["model"], state["frozen"])
+        loaded = restore(checkpoints, step, {"model": template["model"]})
+    model = nnx.merge(graphdef, loaded["model"], frozen)
     model.eval()
     return model
 

@@ -1,5 +1,6 @@
 """train.py's gradients, held-out loss, frozen layers and pretrained weights."""
 
+import contextlib
 import json
 import re
 import shutil
@@ -14,7 +15,7 @@ import optax
 import pytest
 from flax import nnx
 from safetensors.numpy import save_file
-from train_runs import SCRIPT, arrays, bits, flags, on_cpus, refusal
+from train_runs import LESSON, SCRIPT, arrays, bits, flags, on_cpus, refusal
 
 from jaxguide import run_python
 
@@ -62,12 +63,15 @@ def test_a_batch_of_padding_alone_has_no_gradient(script):
 @pytest.mark.parametrize("label", [-1, 16, 156])
 def test_a_label_that_is_no_class_stops_the_run(script, label):
     total, _ = script.cross_entropy(jnp.zeros((2, 16)), jnp.array([3, label]))
-    with pytest.raises(script.Stop, match="each label is one of the classes"):
+    with pytest.raises(script.Stop, match="a label or a token that is out of range"):
         script.report(None, 1, {"loss": float(total)})
 
 
-def test_a_loss_that_gives_a_mean_is_refused(script):
-    script.loss_fn = lambda model, batch: model(batch["inputs"]).mean()
+@pytest.mark.parametrize(
+    "result", [jnp.ones(()), (jnp.ones(2), 2), ((1.0, 2), {"accuracy": 1})]
+)
+def test_a_loss_that_is_not_a_sum_and_a_count_is_refused(script, result):
+    script.loss_fn = lambda model, batch: result
     with pytest.raises(script.Stop, match="a sum of losses, and their count"):
         script.sums_of(table(), padded([1]))
 
@@ -189,6 +193,8 @@ def test_pretrained_weights_load_once_and_are_not_saved(tuning, folder):
 
     shutil.rmtree("run/checkpoints/4")
     assert bits(tuning.train(tuning.parse_options(argv))) == bits(unbroken)
+    with contextlib.chdir("run"):
+        tuning.load_model(".")
     (folder / "base").rename("moved")
     loaded = tuning.by_name(nnx.state(tuning.load_model("run", weights="moved")))
     del weights["head/bias"]
@@ -196,22 +202,58 @@ def test_pretrained_weights_load_once_and_are_not_saved(tuning, folder):
 
     pretrained(tuning, "base", lambda w: w["backbone/layers/1/var"].put(63, 2))
     assert "other pretrained weights" in refusal(tuning, argv, folder)
-    assert "other pretrained weights" in refusal(tuning, [*argv, "--weights="], folder)
     with pytest.raises(tuning.Stop, match="other pretrained weights"):
         tuning.load_model("run")
 
 
-def test_frozen_weights_that_come_from_no_file_are_saved(tuning):
-    state = tuning.train(tuning.parse_options(flags("run", "--steps 1")))
-    expected = nnx.merge_state(state["model"], state["frozen"])
-    assert bits(nnx.state(tuning.load_model("run", seed=5))) == bits(expected)
+def test_a_frozen_backbone_is_never_left_random(tuning, folder):
+    assert "would stay random. Pass --weights" in refusal(tuning, flags("run"), folder)
+
+
+@pytest.mark.torch
+def test_the_pages_conversion_gives_pytorchs_backbone(script):
+    import torch
+
+    page = json.loads(next(SCRIPT.parent.glob(f"*{LESSON}.ipynb")).read_bytes())
+    prose = "".join("".join(cell["source"]) for cell in page["cells"])
+    exec(
+        re.search(r"```python\n(def load_weights.*?)```", prose, re.S)[1], vars(script)
+    )
+
+    torch.manual_seed(0)
+    theirs = torch.nn.Sequential()
+    theirs.embed, theirs.proj = torch.nn.Embedding(16, 4), torch.nn.Linear(4, 4)
+    theirs.norm = torch.nn.BatchNorm1d(4)
+    theirs(torch.arange(16))  # so that the statistics are not the first ones
+    save_file({k: x.numpy() for k, x in theirs.state_dict().items()}, "base")
+
+    def build(opts, rngs):
+        layers = {
+            "embed": nnx.Embed(16, 4, rngs=rngs),
+            "norm": nnx.BatchNorm(4, rngs=rngs),
+        }
+        backbone = nnx.Dict(layers, proj=nnx.Linear(4, 4, rngs=rngs))
+        return nnx.Dict(backbone=backbone, head=nnx.Linear(4, 2, rngs=rngs))
+
+    script.Model, script.trainable = build, lambda *_: nnx.PathContains("head")
+    opts = script.Options(weights="base")
+    graphdef, state = script.init_state(opts)
+    weights, _ = script.place_weights(
+        opts, script.abstract_state(opts, jnp.ones(1).sharding)[1]
+    )
+    frozen = script.with_weights(state["frozen"], weights)
+    ours = nnx.merge(graphdef, state["model"], frozen).backbone
+    found = ours.norm(ours.proj(ours.embed(np.arange(16))))
+    np.testing.assert_allclose(
+        found, theirs.eval()(torch.arange(16)).detach(), atol=1e-5
+    )
 
 
 @pytest.mark.parametrize(
     "change, words",
     [
-        (lambda w: w.pop("backbone/layers/1/var"), "lack backbone/layers/1/var"),
-        (lambda w: w.update(other=np.ones(1)), "other. The model's nearest name"),
+        (lambda w: w.pop("backbone/layers/1/var"), "backbone/layers/1/var is frozen"),
+        (lambda w: w.update(other=np.ones(1)), "has no other, but has"),
         (
             lambda w: w.update({"head/bias": np.ones(9)}),
             "(9,) in the weights, not (256,)",

@@ -114,8 +114,8 @@ def test_twelve_layers_on_four_devices_are_killed_resumed_and_exported(script, f
         ("--data korean.txt", "not UTF-8"),
         ("--data text.gz", "not UTF-8"),
         ("--out gs://bucket/run", "is a URL"),
-        ("--weights empty.txt", "Cannot read --weights"),
-        ("--weights missing", "Cannot read --weights"),
+        ("--weights empty.txt", "Cannot read empty.txt as safetensors"),
+        ("--weights missing", "Cannot read missing"),
         ("--context 1000", "--context 1000 needs 10010 bytes"),
         ("--accumulate 3", "--batch 8 does not divide among"),
         ("--heads 3", "must divide by --heads 3"),
@@ -144,6 +144,12 @@ def test_bad_input_gets_a_sentence_and_changes_nothing(script, folder, more, wor
 def test_bfloat16_is_refused_on_a_gpu_that_lacks_it(script, folder):
     script.gpu_generation = lambda: 7
     assert "no bfloat16" in refusal(script, flags("run", "--dtype bfloat16"), folder)
+
+
+def test_examples_that_were_not_padded_are_refused(script, folder):
+    ragged = script.grain.MapDataset.range(1, 30).map(lambda n: {"inputs": np.ones(n)})
+    script.load_data = lambda opts: (ragged, ragged)
+    assert "Pad the examples" in refusal(script, flags("run"), folder)
 
 
 def test_an_empty_held_out_set_is_refused(script, folder):
