@@ -26,6 +26,7 @@ import signal
 import sqlite3
 import sys
 import tempfile
+import threading
 import time
 import zlib
 from collections.abc import Iterator
@@ -956,6 +957,10 @@ def main(argv: list[str] | None = None) -> None:
     try:
         train(parse_options(argv))
     except (Stop, OSError) as problem:
+        if jax.distributed.is_initialized():  # do not wait minutes for the others
+            timer = threading.Timer(10, os._exit, [1])
+            timer.daemon = True
+            timer.start()
         sys.exit(f"train.py: {problem}")
     except KeyboardInterrupt:
         sys.exit("train.py: Interrupted. The same command resumes the run.")
