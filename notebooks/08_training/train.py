@@ -711,12 +711,13 @@ def only_job_in(out: Path) -> Iterator[None]:
     """Lock the folder. SQLite's lock works on every system, and dies with us."""
     out.mkdir(parents=True, exist_ok=True)
     first, taken = jax.process_index() == 0, False
-    with closing(sqlite3.connect(out / "lock" if first else ":memory:", 0)) as lock:
+    file = out / "lock" if first else ":memory:"
+    with closing(sqlite3.connect(file, timeout=0)) as lock:
         try:
             lock.executescript("PRAGMA journal_mode = OFF; BEGIN EXCLUSIVE")
         except sqlite3.Error as error:
             if not (taken := error.sqlite_errorname == "SQLITE_BUSY"):
-                raise Stop(f"Cannot lock {out / 'lock'}: {error}.") from error
+                raise Stop(f"Cannot lock {file}: {error}.") from error
         if multihost_utils.broadcast_one_to_all(np.int32(taken)):
             raise Stop(f"Another job is training in {out}. Use another --out.")
         yield
